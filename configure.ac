@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: MIT
+AC_PREREQ([2.69])
+AC_INIT([kcomm], [0.1.0])
+AC_CONFIG_SRCDIR([include/kcomm.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AM_INIT_AUTOMAKE([foreign subdir-objects no-dist-gzip dist-xz tar-ustar -Wall])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+PKG_INSTALLDIR
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing (Debian: uthash-dev)])])
+AC_CHECK_HEADER([sys/sdt.h], [], [AC_MSG_ERROR([sys/sdt.h is missing (Debian: systemtap-sdt-dev)])])
+
+PKG_CHECK_MODULES([HWLOC], [hwloc >= 2])
+PKG_CHECK_MODULES([SMARTCOLS], [smartcols])
+PKG_CHECK_MODULES([JANSSON], [jansson])
+PKG_CHECK_MODULES([CUNIT], [cunit], [have_cunit=yes], [have_cunit=no])
+AM_CONDITIONAL([HAVE_CUNIT], [test "$have_cunit" = yes])
+
+AC_CONFIG_FILES([Makefile lib/kcomm.pc])
+AC_OUTPUT

@@ -1,0 +1,497 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * kcomm: messages, one-sided access and collectives for parallel programs.
+ *
+ * Calls return 0 (or a count or an index) on success and a negative errno on
+ * failure; kcomm_last_error() then has the cause in words.
+ *
+ *   -ECONNRESET  the peer died, closed or cannot be reached; status.peer names it
+ *   -EMSGSIZE    the buffer was too short; it is filled and status.len is the full length
+ *   -ECANCELED   withdrawn by kcomm_cancel()
+ *   -ESTALE      the remote region is gone
+ *   -EACCES      the key does not grant this access
+ *   -ERANGE      outside the region
+ *   -ENOBUFS     a stated limit was reached and waiting cannot help
+ *   -ETIMEDOUT   only from a wait; the operation is still pending
+ *   -EINTR       only from a wait, after kcomm_wake(); signals alone interrupt nothing
+ *   -EAGAIN      only with KCOMM_NOWAIT, and from kcomm_arm()
+ *   -EDEADLK     a wait, or a call that frees what a handler runs on, inside a handler
+ *   -ECHILD      the endpoint was inherited through fork()
+ *   -EINVAL      a bad argument or setting
+ *
+ * Posting. A call that takes a request and returns 0 completes that request exactly
+ * once, however early; a call that fails has queued nothing. A full queue is no
+ * failure: the request waits in line. A peer's death is reported through the request.
+ * The op and all that describes it (key, iovec array, tiles, header) are copied; the
+ * buffer is the library's until completion.
+ *
+ * Progress. Operations are sure to advance only during calls on their own endpoint,
+ * or with its progress thread. Handlers run from progress and waits, never inside a
+ * post. They may post, and free their request; a wait inside one is -EDEADLK.
+ */
+#ifndef KCOMM_H
+#define KCOMM_H
+
+#include <errno.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/uio.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+#define KCOMM_ANY_PEER INT_MIN /* neither can come from rank - 1 or from an errno */
+#define KCOMM_NO_PEER (INT_MIN + 1) /* completes at once with no data: the edge of a grid */
+#define KCOMM_ANY_TAG UINT64_MAX /* short-form receives; an ordinary tag in kcomm_post() */
+#define KCOMM_FOREVER INT64_MAX /* a timeout of zero or less is a test */
+#define KCOMM_ADDRESS_LEN 64
+#define KCOMM_EAGER_LEN 4096 /* up to here a send needs room, but no matching receive */
+#define KCOMM_CHANNELS 32768
+#define KCOMM_AM_IDS 1024
+#define KCOMM_AM_HEADER_LEN 256
+#define KCOMM_TILE_DIMS 4
+
+struct kcomm_ep; /* queues and a table of peers; one thread at a time unless thread-safe */
+struct kcomm_group; /* an ordered set of an endpoint's peers, for collectives */
+struct kcomm_mr; /* a registered region */
+struct kcomm_cq; /* a queue of completions */
+struct kcomm_counter; /* a count of completions */
+
+struct kcomm_status {
+	int error;
+	int peer;
+	uint64_t tag;
+	size_t len;
+	uint64_t data; /* the sender's immediate word */
+	void *buf; /* where the message landed; after KCOMM_CLAIM, the message's handle */
+	unsigned flags; /* KCOMM_DATA, KCOMM_NOTIFY, KCOMM_MORE */
+};
+
+/* The caller's storage, staying put until complete. Posting sets it up; a zeroed one is idle. */
+struct kcomm_req {
+	struct kcomm_status status;
+	void *context; /* the caller's; the library never touches it */
+	uint64_t opaque[9];
+};
+
+/* Plain bytes that can be sent to a peer: the owner, the range and the rights. */
+struct kcomm_key {
+	uint64_t opaque[8];
+};
+
+/* ---- Endpoints and peers ---- */
+
+enum {
+	KCOMM_THREAD_SAFE = 1 << 0, /* any thread may post, wait and progress */
+	KCOMM_PROGRESS_THREAD = 1 << 1, /* a library thread progresses; implies thread-safe */
+};
+
+enum kcomm_peer_event {
+	KCOMM_PEER_JOINED, /* a stranger made contact and was given this index */
+	KCOMM_PEER_CLOSED, /* it called kcomm_finalize(), or removed this endpoint */
+	KCOMM_PEER_DIED,
+};
+
+/* Zeros, and a NULL attr, mean the defaults. */
+struct kcomm_attr {
+	size_t size; /* sizeof(struct kcomm_attr) */
+	unsigned flags;
+	const char *name; /* shown by kcommctl; the default is the program's name */
+	int64_t linger_ns; /* overrides KCOMM_LINGER; negative for no wait at all */
+	size_t unexpected_max; /* overrides KCOMM_UNEXPECTED_MAX */
+	void *context; /* passed to the callbacks below */
+	/* A handler, told of each event after that peer's last message. */
+	void (*on_peer)(struct kcomm_ep *ep, int peer, enum kcomm_peer_event event, void *context);
+	/*
+	 * Lets kcomm_init() leave the launcher alone, say inside an MPI program. It gathers
+	 * len bytes from each of the ranks into all, in rank order, and returns 0 on success.
+	 */
+	int (*allgather)(const void *mine, void *all, size_t len, void *context);
+	int rank;
+	int ranks;
+};
+
+/*
+ * Joins the job. With no launcher: one rank. With a launcher that cannot be used: an
+ * error. It may be called again, in the same order on every rank, for another endpoint.
+ */
+int kcomm_init(const struct kcomm_attr *attr, struct kcomm_ep **ep);
+/*
+ * Cancels its receives, tells peers that it will match nothing more, waits up to
+ * linger_ns for its own sends, and frees everything: queues, counters, regions and
+ * kcomm_alloc() memory too. It is not a barrier. -ETIMEDOUT says that sends were dropped.
+ */
+int kcomm_finalize(struct kcomm_ep *ep);
+/* In a job, peer i is rank i. An endpoint with no job is rank 0 of 1, and its own peer 0. */
+int kcomm_rank(const struct kcomm_ep *ep);
+int kcomm_size(const struct kcomm_ep *ep);
+/* Collective: one more endpoint with the same ranks and nothing shared, for another thread. */
+int kcomm_clone(struct kcomm_ep *ep, const struct kcomm_attr *attr, struct kcomm_ep **clone);
+/* This thread's last failure as a sentence: the cause and what to do about it. */
+const char *kcomm_last_error(void);
+const char *kcomm_version(void);
+
+/* Without a job: clients and servers. An address is a secret; whoever has it gets in. */
+int kcomm_open(const struct kcomm_attr *attr, struct kcomm_ep **ep);
+int kcomm_address(struct kcomm_ep *ep, uint8_t address[KCOMM_ADDRESS_LEN]);
+/*
+ * Never blocks. Returns the peer's index, the same for the same address.
+ * A stranger who writes first gets one too.
+ */
+int kcomm_peer_add(struct kcomm_ep *ep, const uint8_t address[KCOMM_ADDRESS_LEN]);
+int kcomm_peer_address(struct kcomm_ep *ep, int peer, uint8_t address[KCOMM_ADDRESS_LEN]);
+/*
+ * Fails its pending operations and drops its unmatched messages. Only after this may the
+ * index be reused. The ranks of a job, and the endpoint itself, cannot be removed.
+ */
+int kcomm_peer_remove(struct kcomm_ep *ep, int peer);
+
+/* ---- Tagged messages ---- */
+
+/*
+ * To oneself too. Those from one sender match in the order sent, whatever their sizes,
+ * and the oldest matching receive wins, wildcard or exact. A send is complete when its
+ * buffer may be reused.
+ */
+int kcomm_isend(struct kcomm_ep *ep, int peer, uint64_t tag, const void *buf, size_t len,
+		struct kcomm_req *req);
+int kcomm_irecv(struct kcomm_ep *ep, int peer, uint64_t tag, void *buf, size_t len,
+		struct kcomm_req *req);
+/* Post and wait, never interrupted. status may be NULL. */
+int kcomm_send(struct kcomm_ep *ep, int peer, uint64_t tag, const void *buf, size_t len);
+int kcomm_recv(struct kcomm_ep *ep, int peer, uint64_t tag, void *buf, size_t len,
+	       struct kcomm_status *status);
+/* A send with KCOMM_INJECT. */
+int kcomm_inject(struct kcomm_ep *ep, int peer, uint64_t tag, const void *buf, size_t len);
+
+/* ---- The general form ---- */
+
+enum kcomm_opcode {
+	KCOMM_OP_SEND = 1,
+	KCOMM_OP_RECV,
+	KCOMM_OP_PROBE, /* completes with a matching message's status, and leaves it there */
+	KCOMM_OP_AM,
+	KCOMM_OP_PUT,
+	KCOMM_OP_GET,
+	KCOMM_OP_ATOMIC,
+	KCOMM_OP_FLUSH, /* see kcomm_flush() */
+};
+
+enum {
+	/* Send, active message, notifying put: op.data travels too. Also set in the status. */
+	KCOMM_DATA = 1 << 0,
+	/*
+	 * Put: once the bytes are visible, the target gets an empty message with op's tag,
+	 * channel and data. Also set in the status of that message.
+	 */
+	KCOMM_NOTIFY = 1 << 1,
+	/* Status only: one message of a KCOMM_MULTI receive, which goes on. */
+	KCOMM_MORE = 1 << 2,
+	/* Send: complete only once a receive has matched it. */
+	KCOMM_SYNC = 1 << 3,
+	/* Send, active message: complete only once every byte is in the peer's process. */
+	KCOMM_DELIVERY = 1 << 4,
+	/* -EAGAIN instead of waiting in line. Probe: -EAGAIN if nothing matches now. */
+	KCOMM_NOWAIT = 1 << 5,
+	/*
+	 * Send, active message, put, of up to KCOMM_EAGER_LEN: copied before the call returns,
+	 * so it needs no request, and a peer known to be gone fails the call. Past 4 MiB of
+	 * copies in line, the call waits for room, or is -ENOBUFS if none can come.
+	 */
+	KCOMM_INJECT = 1 << 6,
+	/* Probe: hide the message from all others; status.buf is its handle, for op.message. */
+	KCOMM_CLAIM = 1 << 7,
+	/*
+	 * Receive, into a plain buffer, with a cq or a handler: take message after message,
+	 * each at the next multiple of 8 bytes (an empty one uses 8), each an event with
+	 * KCOMM_MORE. The receive itself completes last, with the bytes used, once fewer than
+	 * min_free are left or the next message does not fit.
+	 */
+	KCOMM_MULTI = 1 << 8,
+	/* One-sided: start after earlier one-sided operations on this peer have completed. */
+	KCOMM_FENCE = 1 << 9,
+};
+
+/*
+ * A block of a larger array. Element (i, j, k, l) is the size bytes at
+ * buf + i * stride[0] + j * stride[1] + ..., and they travel with i varying fastest.
+ */
+struct kcomm_tile {
+	size_t size;
+	unsigned dims; /* 1 to KCOMM_TILE_DIMS */
+	size_t count[KCOMM_TILE_DIMS];
+	ptrdiff_t stride[KCOMM_TILE_DIMS]; /* in bytes; may be negative */
+};
+
+enum kcomm_type {
+	KCOMM_I8,
+	KCOMM_U8,
+	KCOMM_I16,
+	KCOMM_U16,
+	KCOMM_I32,
+	KCOMM_U32,
+	KCOMM_I64,
+	KCOMM_U64,
+	KCOMM_F32,
+	KCOMM_F64,
+};
+
+/* For the 32- and 64-bit types. Floats have add, min, max and swap. */
+enum kcomm_atomic {
+	KCOMM_ATOMIC_ADD,
+	KCOMM_ATOMIC_AND,
+	KCOMM_ATOMIC_OR,
+	KCOMM_ATOMIC_XOR,
+	KCOMM_ATOMIC_MIN,
+	KCOMM_ATOMIC_MAX,
+	KCOMM_ATOMIC_SWAP,
+	KCOMM_ATOMIC_CSWAP,
+};
+
+union kcomm_value {
+	uint64_t u64;
+	int64_t i64;
+	uint32_t u32;
+	int32_t i32;
+	double f64;
+	float f32;
+};
+
+/* A completion, as a queue or a handler gets it. Its request is idle from then on. */
+struct kcomm_event {
+	struct kcomm_status status;
+	void *context; /* the op's */
+	struct kcomm_req *req; /* as posted, so possibly NULL */
+};
+
+typedef void kcomm_handler(struct kcomm_ep *ep, const struct kcomm_event *event);
+
+/* A reusable description. Fill it with designated initialisers: zeros are the defaults. */
+struct kcomm_op {
+	enum kcomm_opcode opcode;
+	unsigned flags;
+	int peer;
+	uint16_t channel; /* no wildcard crosses channels; the short forms use 0 */
+	uint16_t am_id;
+	uint64_t tag;
+	uint64_t ignore; /* receive, probe: the tag bits that need not match */
+	uint64_t data;
+
+	/*
+	 * The local buffer, which receives, gets and atomics write: buf and len; or a tile
+	 * at buf; or len entries of iov; or, for a send or an active message of len bytes up
+	 * to KCOMM_EAGER_LEN, fill(), which builds it in the library's buffer during the post
+	 * and must not call the library. An atomic stores the old value at buf, if not NULL.
+	 */
+	const void *buf;
+	size_t len;
+	const struct kcomm_tile *tile;
+	const struct iovec *iov;
+	void (*fill)(void *payload, size_t len, void *context);
+
+	/* Who is told, besides the request: a cq or a handler, and a counter. */
+	struct kcomm_cq *cq;
+	kcomm_handler *handler;
+	struct kcomm_counter *counter;
+	void *context;
+
+	void *message; /* receive: take this claimed message, or active message's payload */
+	size_t min_free; /* KCOMM_MULTI */
+	const void *header; /* active message: up to KCOMM_AM_HEADER_LEN bytes */
+	size_t header_len;
+
+	/* One-sided: a key, or else peer and the id that it gave the region. */
+	const struct kcomm_key *key;
+	uint64_t region;
+	uint64_t offset;
+	const struct kcomm_tile *remote_tile; /* at offset; as many bytes as the local buffer */
+	enum kcomm_atomic atomic;
+	enum kcomm_type type;
+	union kcomm_value operand;
+	union kcomm_value compare;
+
+	uint64_t reserved[2]; /* zero */
+};
+
+/* req may be NULL if the op has a cq, a handler, a counter or KCOMM_INJECT. */
+int kcomm_post(struct kcomm_ep *ep, const struct kcomm_op *op, struct kcomm_req *req);
+
+/* ---- Waiting ---- */
+
+/*
+ * Waits drive progress, and return status.error. A request that a wait has returned is
+ * idle again, and waiting for an idle one returns its last status.error at once.
+ */
+int kcomm_wait(struct kcomm_ep *ep, struct kcomm_req *req, int64_t timeout_ns);
+/* Waits for all of them, then returns the first error in array order, skipping idle ones. */
+int kcomm_waitall(struct kcomm_ep *ep, struct kcomm_req *reqs, size_t count, int64_t timeout_ns);
+/* The index of a complete request, skipping idle ones; -ENOENT when all are idle. */
+int kcomm_waitany(struct kcomm_ep *ep, struct kcomm_req *reqs, size_t count, int64_t timeout_ns);
+/* False only while it is pending. Drives no progress. */
+bool kcomm_done(const struct kcomm_req *req);
+/*
+ * Sends too. Never blocks; -ENOENT if already complete. The request then completes,
+ * delivered or -ECANCELED, never both. A transfer that has begun is delivered.
+ */
+int kcomm_cancel(struct kcomm_ep *ep, struct kcomm_req *req);
+/*
+ * Waits until every send, active message and one-sided operation posted to peer so far
+ * has completed and reached it. Returns the first error of an injected put among them.
+ */
+int kcomm_flush(struct kcomm_ep *ep, int peer, int64_t timeout_ns);
+/* Never blocks. Returns how many requests it completed, plus active messages handled. */
+int kcomm_progress(struct kcomm_ep *ep);
+/*
+ * From any thread or a signal handler. Interrupts one wait: the current one, or else the
+ * next that has to wait. Calls that both post and wait, and collectives, are not affected.
+ */
+int kcomm_wake(struct kcomm_ep *ep);
+/*
+ * For event loops: one descriptor for data, send space and deaths, on every transport.
+ * Loop: progress, look at your requests, arm, poll for POLLIN. On -EAGAIN from arm,
+ * start again. Any other call disarms. Never read or close the descriptor.
+ */
+int kcomm_fd(struct kcomm_ep *ep);
+int kcomm_arm(struct kcomm_ep *ep);
+
+/* A queue has no size to choose. Destroying one with operations pending is -EBUSY. */
+int kcomm_cq_create(struct kcomm_ep *ep, struct kcomm_cq **cq);
+int kcomm_cq_destroy(struct kcomm_cq *cq);
+/* Takes up to max events, oldest first, and returns how many. Drives no progress. */
+int kcomm_cq_pop(struct kcomm_cq *cq, struct kcomm_event *events, size_t max);
+/* The same, waiting for at least one. */
+int kcomm_cq_wait(struct kcomm_cq *cq, struct kcomm_event *events, size_t max, int64_t timeout_ns);
+
+/* A counter counts completions, failed ones included. -EBUSY as for queues. */
+int kcomm_counter_create(struct kcomm_ep *ep, struct kcomm_counter **counter);
+int kcomm_counter_destroy(struct kcomm_counter *counter);
+uint64_t kcomm_counter_read(const struct kcomm_counter *counter);
+/* How many of those failed. */
+uint64_t kcomm_counter_errors(const struct kcomm_counter *counter);
+int kcomm_counter_add(struct kcomm_counter *counter, uint64_t amount);
+/* Waits for the count to reach threshold, or returns the first failure since the last wait. */
+int kcomm_counter_wait(struct kcomm_counter *counter, uint64_t threshold, int64_t timeout_ns);
+
+/* ---- Active messages ---- */
+
+/*
+ * Up to KCOMM_EAGER_LEN the payload is here, 8-byte aligned like the header, and both last
+ * until the handler returns. Above it payload is NULL: name the destination, now or later,
+ * by a KCOMM_OP_RECV with op.message. Until then the send stays pending.
+ */
+struct kcomm_am {
+	int peer;
+	unsigned id;
+	const void *header;
+	size_t header_len;
+	const void *payload;
+	size_t len;
+	uint64_t data;
+	void *message;
+};
+
+typedef void kcomm_am_handler(struct kcomm_ep *ep, const struct kcomm_am *am, void *context);
+
+/* Messages from one sender to one id are handled in order, and wait while handler is NULL. */
+int kcomm_am_register(struct kcomm_ep *ep, unsigned id, kcomm_am_handler *handler, void *context);
+/* An active message with KCOMM_INJECT and no header. */
+int kcomm_am_inject(struct kcomm_ep *ep, int peer, unsigned id, const void *buf, size_t len);
+
+/* ---- Memory and one-sided access ---- */
+
+/* Zeroed memory that local peers can map, with or without the module. A forked child shares it. */
+int kcomm_alloc(struct kcomm_ep *ep, size_t len, void **ptr);
+/* -EBUSY while a region is registered in it. */
+int kcomm_free(struct kcomm_ep *ep, void *ptr);
+
+/*
+ * One-sided access, unordered unless fenced. A completed put is visible at the target.
+ * A region that cannot be pinned still works, by a slower path; only with KCOMM_PIN is
+ * that an error. Deregister before freeing: only a pinned region makes that mistake -ESTALE.
+ */
+enum { KCOMM_REMOTE_READ = 1, KCOMM_REMOTE_WRITE = 2, KCOMM_PIN = 4 }; /* atomics need both */
+int kcomm_mr_register(struct kcomm_ep *ep, void *addr, size_t len, unsigned flags,
+		      struct kcomm_mr **mr);
+/* The same, also reachable as op.peer and op.region. -EEXIST if the id is in use. */
+int kcomm_mr_register_id(struct kcomm_ep *ep, void *addr, size_t len, unsigned flags, uint64_t id,
+			 struct kcomm_mr **mr);
+int kcomm_mr_key(const struct kcomm_mr *mr, struct kcomm_key *key);
+/* Once this returns, no peer's operation touches the memory. */
+int kcomm_mr_deregister(struct kcomm_mr *mr);
+/*
+ * 1 if operations with this key complete while its owner computes, 0 if they need its
+ * progress. The answer itself needs that once, unless the owner has sent here before.
+ */
+int kcomm_key_direct(struct kcomm_ep *ep, const struct kcomm_key *key, int64_t timeout_ns);
+int kcomm_put(struct kcomm_ep *ep, const struct kcomm_key *key, uint64_t offset, const void *buf,
+	      size_t len, struct kcomm_req *req);
+int kcomm_get(struct kcomm_ep *ep, const struct kcomm_key *key, uint64_t offset, void *buf,
+	      size_t len, struct kcomm_req *req);
+int kcomm_fetch_add(struct kcomm_ep *ep, const struct kcomm_key *key, uint64_t offset, uint64_t add,
+		    uint64_t *old, struct kcomm_req *req);
+
+/* ---- Collectives ---- */
+
+enum kcomm_reduction {
+	KCOMM_SUM,
+	KCOMM_PROD,
+	KCOMM_MIN,
+	KCOMM_MAX,
+	KCOMM_AND,
+	KCOMM_OR,
+	KCOMM_XOR,
+};
+
+struct kcomm_group *kcomm_world(struct kcomm_ep *ep);
+int kcomm_barrier(struct kcomm_group *group);
+int kcomm_broadcast(struct kcomm_group *group, void *buf, size_t len, int root);
+/* in == out means in place. */
+int kcomm_allreduce(struct kcomm_group *group, const void *in, void *out, size_t count,
+		    enum kcomm_type type, enum kcomm_reduction reduction);
+/* The rank whose death failed this group's collectives, or -ENOENT. */
+int kcomm_group_failed(const struct kcomm_group *group);
+
+/* ---- Seeing what goes on ---- */
+
+/* The endpoint's counters, by name. kcomm_stat_name() lists them, and ends with NULL. */
+const char *kcomm_stat_name(size_t index);
+int kcomm_stat(struct kcomm_ep *ep, const char *name, uint64_t *value);
+
+enum kcomm_log_level {
+	KCOMM_LOG_OFF,
+	KCOMM_LOG_ERROR,
+	KCOMM_LOG_WARN,
+	KCOMM_LOG_INFO,
+	KCOMM_LOG_DEBUG,
+};
+
+typedef void kcomm_log_hook(enum kcomm_log_level level, const char *line, void *context);
+
+/* For the whole process. NULL restores the default hook, which writes to standard error. */
+void kcomm_log_set_hook(kcomm_log_hook *hook, void *context);
+/* Overrides KCOMM_LOG. */
+void kcomm_log_set_level(enum kcomm_log_level level);
+
+struct kcomm_setting {
+	const char *name; /* the environment variable */
+	const char *accepts;
+	const char *fallback; /* the default */
+	const char *help;
+	char value[128]; /* in effect, spelt the standard way */
+};
+
+/* -ENOENT past the last; -EINVAL, with all but value filled in, if it is set wrongly. */
+int kcomm_setting(size_t index, struct kcomm_setting *setting);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: MIT
+include_HEADERS = include/kcomm.h
+pkgconfig_DATA = lib/kcomm.pc
+
+# Unit tests link this; everything else links the shared library.
+noinst_LTLIBRARIES += libkc.la
+libkc_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/lib
+libkc_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden -fno-semantic-interposition -fno-plt
+libkc_la_SOURCES =
+
+include lib/util/Makefile.inc
+include lib/mem/Makefile.inc
+include lib/boot/Makefile.inc
+include lib/host/Makefile.inc
+
+lib_LTLIBRARIES += libkcomm.la
+libkcomm_la_SOURCES =
+libkcomm_la_LIBADD = libkc.la
+libkcomm_la_LDFLAGS = -version-info 0:0:0 -no-undefined -pthread -Wl,-z,nodelete \
+	-Wl,--version-script=$(top_srcdir)/lib/libkcomm.map
+EXTRA_libkcomm_la_DEPENDENCIES = lib/libkcomm.map
+EXTRA_DIST += lib/libkcomm.map

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* Start-up: a rank's place in its job, and one exchange of addresses. */
+#ifndef KC_BOOT_BOOT_H
+#define KC_BOOT_BOOT_H
+
+#include <kcomm.h>
+
+struct kc_boot {
+	int rank;
+	int size;
+	/* Gathers len bytes from every rank, in rank order. Fails, never hangs, if one is lost. */
+	int (*allgather)(struct kc_boot *boot, const void *mine, void *all, size_t len);
+	const struct kcomm_attr *attr;
+};
+
+/*
+ * Uses attr's allgather, else the launcher's protocol, else makes a job of one rank.
+ * A process may do this many times, in the same order on every rank, and holds nothing
+ * between times that needs closing. attr is not NULL, and outlives boot.
+ */
+int kc_boot_open(struct kc_boot *boot, const struct kcomm_attr *attr);
+
+#endif

@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: MIT
+/* Copy loops, in the widest vectors that the CPU has. */
+#include "mem/copy.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+__attribute__((target("avx2"))) static void stream_avx2(char *to, const char *from, size_t len)
+{
+	for (size_t at = 0; at < len; at += 32)
+		_mm256_stream_si256((__m256i *)(to + at),
+				    _mm256_loadu_si256((const __m256i *)(from + at)));
+}
+
+static void stream_sse2(char *to, const char *from, size_t len)
+{
+	for (size_t at = 0; at < len; at += 16)
+		_mm_stream_si128((__m128i *)(to + at),
+				 _mm_loadu_si128((const __m128i *)(from + at)));
+}
+
+void kc_copy_streaming(void *to, const void *from, size_t len)
+{
+	size_t head = kc_min(len, -(uintptr_t)to % KC_LINE);
+	size_t lines = (len - head) & ~(size_t)(KC_LINE - 1);
+	const char *src = from;
+	char *dst = to;
+
+	kc_copy(dst, src, head);
+	if (__builtin_cpu_supports("avx2"))
+		stream_avx2(dst + head, src + head, lines);
+	else
+		stream_sse2(dst + head, src + head, lines);
+	kc_copy(dst + head + lines, src + head + lines, len - head - lines);
+	_mm_sfence();
+}
+#else
+void kc_copy_streaming(void *to, const void *from, size_t len)
+{
+	kc_copy(to, from, len);
+}
+#endif
+
+void kc_copy_cached(void *to, const void *from, size_t len)
+{
+	memcpy(to, from, len);
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: MIT */
+/* Copies between contiguous buffers that do not overlap. */
+#ifndef KC_MEM_COPY_H
+#define KC_MEM_COPY_H
+
+#include <string.h>
+
+#include "util/base.h"
+
+enum kc_stores {
+	KC_CACHED,
+	KC_STREAMING, /* past the cache: faster when the reader shares none with the writer */
+};
+
+/* Up to 16 bytes, with no call. NULL is fine when len is 0. */
+kc_inline void kc_copy_tiny(void *to, const void *from, size_t len)
+{
+	char *dst = to;
+	const char *src = from;
+
+	if (likely(len >= 8)) {
+		memcpy(dst, src, 8);
+		memcpy(dst + len - 8, src + len - 8, 8);
+	} else if (len >= 4) {
+		memcpy(dst, src, 4);
+		memcpy(dst + len - 4, src + len - 4, 4);
+	} else if (len) {
+		dst[0] = src[0];
+		dst[len / 2] = src[len / 2];
+		dst[len - 1] = src[len - 1];
+	}
+}
+
+/* For more than 16 bytes. */
+void kc_copy_cached(void *to, const void *from, size_t len);
+
+kc_inline void kc_copy(void *to, const void *from, size_t len)
+{
+	if (len <= 16)
+		kc_copy_tiny(to, from, len);
+	else
+		kc_copy_cached(to, from, len);
+}
+
+/* Ends with the fence that a later release store needs to cover non-temporal stores. */
+void kc_copy_streaming(void *to, const void *from, size_t len);
+
+#endif

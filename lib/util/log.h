@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* The log, and each thread's last error. */
+#ifndef KC_UTIL_LOG_H
+#define KC_UTIL_LOG_H
+
+#include <kcomm.h>
+
+#include "util/base.h"
+
+/* Hands one line to the hook if level is on. Like kc_fail(), it keeps errno and knows %m. */
+kc_cold kc_printf(2) void kc_log(enum kcomm_log_level level, const char *format, ...);
+/* The level from KCOMM_LOG, which yields to kcomm_log_set_level(). */
+void kc_log_default_level(enum kcomm_log_level level);
+
+kc_cold kc_printf(1) void kc_set_error(const char *format, ...);
+
+/* Sets kcomm_last_error(), and has the value error, a negative errno. */
+#define kc_fail(error, ...) (kc_set_error(__VA_ARGS__), (error))
+
+/*
+ * For a failed system call: "cannot <what>: <reason>", with the remedy where errno has a
+ * known one (descriptor and memory limits). Returns -errno.
+ */
+kc_cold int kc_fail_errno(const char *what);
+
+#endif

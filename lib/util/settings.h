@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/* The KCOMM_* variables, parsed. */
+#ifndef KC_UTIL_SETTINGS_H
+#define KC_UTIL_SETTINGS_H
+
+#include "util/base.h"
+
+enum kc_transport_id { KC_TRANSPORT_SHM, KC_TRANSPORT_COUNT };
+enum kc_module_use { KC_MODULE_AUTO, KC_MODULE_OFF, KC_MODULE_REQUIRE };
+enum kc_copy_choice { KC_COPY_AUTO, KC_COPY_CACHED, KC_COPY_STREAMING };
+
+/* Names from a fixed set, in the user's order, each at most once. */
+struct kc_choices {
+	unsigned count;
+	uint8_t items[8];
+};
+
+struct kc_settings {
+	struct kc_choices transports; /* KCOMM_TRANSPORTS, of enum kc_transport_id */
+	unsigned module; /* KCOMM_MODULE, an enum kc_module_use */
+	unsigned log; /* KCOMM_LOG, an enum kcomm_log_level */
+	unsigned copy; /* KCOMM_COPY, an enum kc_copy_choice */
+	bool cma; /* KCOMM_CMA */
+	size_t unexpected_max; /* KCOMM_UNEXPECTED_MAX */
+	int64_t spin_ns; /* KCOMM_SPIN */
+	int64_t linger_ns; /* KCOMM_LINGER */
+};
+
+#define KC_UNEXPECTED_MIN (256 * KC_KIB)
+
+/* Reads the environment and sets the log level. A bad value is -EINVAL, naming the variable. */
+int kc_settings_read(struct kc_settings *settings);
+/* Logs a warning, with the likeliest name, for each unknown KCOMM_* variable; once a process. */
+void kc_settings_warn_unknown(void);
+
+#endif
