@@ -20,4 +20,10 @@ struct kc_boot {
  */
 int kc_boot_open(struct kc_boot *boot, const struct kcomm_attr *attr);
 
+/*
+ * Call when a rank dies, or its leaving fails an operation. It lets kcomm-run report that
+ * rank's failure rather than this one's. From any thread; it never blocks.
+ */
+void kc_boot_rank_lost(int rank);
+
 #endif

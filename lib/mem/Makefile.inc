@@ -2,4 +2,7 @@
 libkc_la_SOURCES += \
 	lib/mem/copy.c \
 	lib/mem/copy.h \
-	lib/mem/cursor.h
+	lib/mem/cursor.c \
+	lib/mem/cursor.h \
+	lib/mem/strided.c \
+	lib/mem/strided.h

@@ -1,7 +1,12 @@
 # SPDX-License-Identifier: MIT
 libkc_la_SOURCES += \
 	lib/util/base.h \
+	lib/util/fd.c \
 	lib/util/fd.h \
+	lib/util/log.c \
 	lib/util/log.h \
+	lib/util/parse.c \
+	lib/util/parse.h \
+	lib/util/settings.c \
 	lib/util/settings.h \
 	lib/util/status_page.h

@@ -1,0 +1,240 @@
+// SPDX-License-Identifier: MIT
+/* The one table of KCOMM_* variables, and how each kind of value is read and shown. */
+#include "util/settings.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "util/log.h"
+#include "util/parse.h"
+
+#define PREFIX "KCOMM_"
+#define NAME_LEN 64
+
+enum kind {
+	SWITCH, /* bool */
+	CHOICE, /* unsigned, an index into words */
+	CHOICES, /* struct kc_choices */
+	SIZE, /* size_t, at least min */
+	TIME, /* int64_t */
+};
+
+struct entry {
+	const char *name;
+	const char *fallback;
+	const char *accepts;
+	const char *help;
+	enum kind kind;
+	size_t offset;
+	const char *const *words; /* in the order of their enum */
+	size_t min;
+};
+
+#define FIELD(member) offsetof(struct kc_settings, member)
+#define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+static const struct entry table[] = {
+	{ "KCOMM_TRANSPORTS", "shm", "a comma-separated list of: shm",
+	  "the transports allowed, in order of preference", CHOICES, FIELD(transports),
+	  .words = WORDS("shm") },
+	{ "KCOMM_MODULE", "auto", "auto, off or require", "whether to use the kernel module",
+	  CHOICE, FIELD(module), .words = WORDS("auto", "off", "require") },
+	{ "KCOMM_LOG", "warn", "off, error, warn, info or debug", "how much to log", CHOICE,
+	  FIELD(log), .words = WORDS("off", "error", "warn", "info", "debug") },
+	{ "KCOMM_COPY", "auto", "auto, cached or streaming",
+	  "the stores that copy large messages into shared buffers", CHOICE, FIELD(copy),
+	  .words = WORDS("auto", "cached", "streaming") },
+	{ "KCOMM_CMA", "on", "on or off", "whether to try process_vm_readv and process_vm_writev",
+	  SWITCH, .offset = FIELD(cma) },
+	{ "KCOMM_UNEXPECTED_MAX", "64MiB", "a size of 256KiB or more",
+	  "memory for messages that come before their receive", SIZE, FIELD(unexpected_max),
+	  .min = KC_UNEXPECTED_MIN },
+	{ "KCOMM_SPIN", "1ms", "a time such as 50us or 2s, or forever",
+	  "how long a wait spins or yields before it sleeps", TIME, .offset = FIELD(spin_ns) },
+	{ "KCOMM_LINGER", "10s", "a time such as 50us or 2s, or forever",
+	  "how long kcomm_finalize waits for its own sends", TIME, .offset = FIELD(linger_ns) },
+};
+
+/* Off and on by turns. */
+static const char *const switch_words[] = {
+	"off", "on", "no", "yes", "false", "true", "0", "1", "n", "y", NULL,
+};
+
+static int parse_choices(const char *text, const char *const *words, struct kc_choices *choices)
+{
+	static const char separators[] = ", \t\r\n";
+
+	choices->count = 0;
+	while (*(text += strspn(text, separators))) {
+		size_t len = strcspn(text, separators);
+		int word = kc_parse_word(text, len, words);
+
+		if (word < 0)
+			return -EINVAL;
+		if (!memchr(choices->items, word, choices->count))
+			choices->items[choices->count++] = word;
+		text += len;
+	}
+	return choices->count ? 0 : -EINVAL;
+}
+
+static bool parse_value(const struct entry *entry, const char *text, void *field)
+{
+	int word;
+
+	switch (entry->kind) {
+	case SWITCH:
+		word = kc_parse_word(text, strlen(text), switch_words);
+		*(bool *)field = word % 2;
+		return word >= 0;
+	case CHOICE:
+		word = kc_parse_word(text, strlen(text), entry->words);
+		*(unsigned *)field = word;
+		return word >= 0;
+	case CHOICES:
+		return !parse_choices(text, entry->words, field);
+	case SIZE:
+		return !kc_parse_size(text, field) && *(size_t *)field >= entry->min;
+	case TIME:
+		return !kc_parse_time(text, field);
+	}
+	return false;
+}
+
+static void format_value(const struct entry *entry, const void *field, char *text, size_t room)
+{
+	const struct kc_choices *choices = field;
+
+	switch (entry->kind) {
+	case SWITCH:
+		snprintf(text, room, "%s", switch_words[*(const bool *)field]);
+		break;
+	case CHOICE:
+		snprintf(text, room, "%s", entry->words[*(const unsigned *)field]);
+		break;
+	case CHOICES:
+		for (size_t i = 0, used = 0; i < choices->count && used < room; i++)
+			used += snprintf(text + used, room - used, "%s%s", i ? "," : "",
+					 entry->words[choices->items[i]]);
+		break;
+	case SIZE:
+		kc_format_size(*(const size_t *)field, text);
+		break;
+	case TIME:
+		kc_format_time(*(const int64_t *)field, text);
+		break;
+	}
+}
+
+static int read_entry(const struct entry *entry, struct kc_settings *settings)
+{
+	const char *text = getenv(entry->name);
+
+	if (!text || kc_parse_word(text, strlen(text), WORDS("")) == 0)
+		text = entry->fallback;
+	if (parse_value(entry, text, (char *)settings + entry->offset))
+		return 0;
+	return kc_fail(-EINVAL, "%s is \"%.100s\", but must be %s", entry->name, text,
+		       entry->accepts);
+}
+
+int kc_settings_read(struct kc_settings *settings)
+{
+	*settings = (struct kc_settings){ 0 };
+	for (size_t i = 0; i < ARRAY_SIZE(table); i++) {
+		int err = read_entry(&table[i], settings);
+
+		if (err)
+			return err;
+	}
+	kc_log_default_level(settings->log);
+	return 0;
+}
+
+int kcomm_setting(size_t index, struct kcomm_setting *setting)
+{
+	struct kc_settings settings = { 0 };
+	const struct entry *entry;
+	int err;
+
+	if (!setting)
+		return kc_fail(-EINVAL, "kcomm_setting: setting is NULL");
+	if (index >= ARRAY_SIZE(table))
+		return kc_fail(-ENOENT, "there are only %zu settings", ARRAY_SIZE(table));
+
+	entry = &table[index];
+	*setting = (struct kcomm_setting){
+		.name = entry->name,
+		.accepts = entry->accepts,
+		.fallback = entry->fallback,
+		.help = entry->help,
+	};
+	err = read_entry(entry, &settings);
+	if (!err)
+		format_value(entry, (char *)&settings + entry->offset, setting->value,
+			     sizeof(setting->value));
+	return err;
+}
+
+/* Edits that turn typed into name, where a change of case is none. */
+static size_t distance(const char *typed, const char *name)
+{
+	size_t row[NAME_LEN], len = strnlen(name, NAME_LEN - 1);
+
+	for (size_t j = 0; j <= len; j++)
+		row[j] = j;
+	for (; *typed; typed++) {
+		size_t diagonal = row[0]++;
+
+		for (size_t j = 1; j <= len; j++) {
+			size_t replace = diagonal + ((*typed | ' ') != (name[j - 1] | ' '));
+
+			diagonal = row[j];
+			row[j] = kc_min(replace, kc_min(row[j], row[j - 1]) + 1);
+		}
+	}
+	return row[len];
+}
+
+/* Going past a name, or stopping short of it, counts as one slip however long. */
+static size_t slips(const char *typed, const char *name)
+{
+	size_t edits = distance(typed, name);
+
+	return strncasecmp(typed, name, kc_min(strlen(typed), strlen(name))) ? edits :
+									       kc_min(edits, 1);
+}
+
+static void check_name(const char *typed)
+{
+	const char *likeliest = table[0].name;
+
+	for (size_t i = 0; i < ARRAY_SIZE(table); i++) {
+		if (!strcmp(typed, table[i].name))
+			return;
+		if (slips(typed, table[i].name) < slips(typed, likeliest))
+			likeliest = table[i].name;
+	}
+	if (2 * slips(typed, likeliest) <= strlen(likeliest) - strlen(PREFIX) + 1)
+		kc_log(KCOMM_LOG_WARN, "%s is not a setting; did you mean %s?", typed, likeliest);
+	else
+		kc_log(KCOMM_LOG_WARN, "%s is not a setting; `kcommctl config` lists them", typed);
+}
+
+void kc_settings_warn_unknown(void)
+{
+	static bool done;
+
+	if (kc_exchange(&done, true))
+		return;
+	for (char **variable = environ; variable && *variable; variable++) {
+		char name[NAME_LEN];
+
+		if (strncasecmp(*variable, PREFIX, strlen(PREFIX)) != 0)
+			continue;
+		snprintf(name, sizeof(name), "%.*s", (int)strcspn(*variable, "="), *variable);
+		check_name(name);
+	}
+}
