@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-include_HEADERS = include/kcomm.h
+include_HEADERS = include/kcomm.h include/kcomm_uapi.h
 pkgconfig_DATA = lib/kcomm.pc
 
 # Unit tests link this; everything else links the shared library.

@@ -1,3 +1,4 @@
 # SPDX-License-Identifier: MIT
 libkc_la_SOURCES += \
+	lib/host/grant.h \
 	lib/host/host.h
