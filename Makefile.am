@@ -16,3 +16,4 @@ CLEANFILES =
 EXTRA_DIST = LICENSE
 
 include lib/Makefile.inc
+include scripts/Makefile.inc

@@ -4,9 +4,17 @@
 cat <<'EOF'
 Usage: ./dev COMMAND [ARGUMENT...]
 
-  kmod [--kernel K]   build kcomm.ko for a guest kernel, and print its path
+  run                  build, then run the example and a short benchmark
+  test [--full] [STAGE...]
+                       run the tests, natively and in a guest of each kernel
+  lint [PATH...]       run the static checks
+  format [PATH...]     rewrite C files in the project's style
+  build [VARIANT]      build in build/VARIANT: default, asan or tsan
+  kmod [--kernel K]    build kcomm.ko for a guest kernel, and print its path
   vm [--kernel K] [--root] [--timeout SECONDS] COMMAND...
-                      run COMMAND in a QEMU guest that has the module loaded
+                       run COMMAND in a QEMU guest that has the module loaded
+  compare              run the benchmark on kcomm and on other libraries
 
-K is 6.1, 6.12 (the default) or debug.
+K is 6.1, 6.12 (the default) or debug. On Debian 12 each command installs the
+packages that it lacks. docs/development.md has the details.
 EOF

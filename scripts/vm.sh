@@ -47,7 +47,7 @@ make_initramfs() {
 
 	mkdir -p "$dir"/{bin,drivers}
 	cp "$(command -v busybox)" "$dir/bin"
-	install "$top"/scripts/guest/{init,supervise} "$dir"
+	install "$top"/scripts/guest/{init,supervise.sh} "$dir"
 	copy_boot_drivers "$dir/drivers"
 	(cd "$dir" && find . | cpio --quiet -o -H newc -R 0:0) >"$run/initramfs.cpio"
 }
@@ -95,7 +95,7 @@ start_guest() {
 			-nodefaults -no-user-config -display none -no-reboot -serial file:console \
 			-kernel "$kernel_dir/image" -initrd initramfs.cpio -append "${boot[*]}" \
 			-virtfs "local,path=/,mount_tag=host,readonly=on,$export" \
-			-virtfs "local,path=$(sed 's/,/,,/g' <<<"$run")/share,mount_tag=share,$export"
+			-virtfs "local,path=${run//,/,,}/share,mount_tag=share,$export"
 	) </dev/null &>"$run/qemu.log" &
 	guest=$!
 }
@@ -131,6 +131,7 @@ judge() {
 	exit "$(<"$run/share/status")"
 }
 
+# shellcheck disable=SC2317 # reached by the trap
 clean_up() {
 	[[ -z ${guest-} ]] || kill "$guest" 2>/dev/null || true
 	wait

@@ -1,15 +1,14 @@
 # SPDX-License-Identifier: MIT
-# shellcheck shell=bash
 # What every ./dev command starts from: paths, messages, locks and the cache.
+# shellcheck disable=SC2034 # not every command uses every variable
 
 set -euo pipefail
 shopt -s inherit_errexit nullglob
 
 top=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
 cache=$(realpath -m "${XDG_CACHE_HOME:-$HOME/.cache}/kcomm")
-jobs=${JOBS:-$(nproc)}
+job_count=${JOBS:-$(nproc)}
 PATH=$PATH:/usr/sbin:/sbin
-export top cache jobs
 
 say() {
 	printf 'dev: %s\n' "$*" >&2
@@ -23,6 +22,25 @@ die() {
 usage_error() {
 	say "$* (see ./dev help)"
 	exit 2
+}
+
+# quietly COMMAND...: show its output only if it fails.
+quietly() {
+	local output
+
+	output=$("$@" 2>&1) || die "$* failed:"$'\n'"$output"
+}
+
+# attempt COMMAND...: set status to COMMAND's. Unlike `COMMAND || status=$?`, this leaves
+# `set -e` in force inside it.
+attempt() {
+	set +e
+	(
+		set -e
+		"$@"
+	)
+	status=$?
+	set -e
 }
 
 # locked FILE COMMAND...: run COMMAND while no other holder of FILE runs.

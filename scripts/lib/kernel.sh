@@ -1,5 +1,4 @@
 # SPDX-License-Identifier: MIT
-# shellcheck shell=bash
 # The guest kernels. Each is unpacked or built into a folder of the cache, never installed:
 #   image      what QEMU boots
 #   build      what `make -C` needs to build a module
@@ -29,6 +28,11 @@ kernel_dir() {
 kernel_source_dir() {
 	cached linux-source-6.12 unpack_kernel_source
 	echo "$cache/linux-source-6.12"
+}
+
+checkpatch_dir() {
+	cached checkpatch unpack_kernel_source --wildcards '*/scripts/'{checkpatch.pl,const_structs.checkpatch,spelling.txt}
+	echo "$cache/checkpatch/scripts"
 }
 
 # unpack_kernel FLAVOUR: the kernel that Debian's linux-image-FLAVOUR names today.
@@ -67,11 +71,13 @@ uncompress_image() {
 		"$program" -dc
 }
 
+# unpack_kernel_source [TAR_ARGUMENT...]
 unpack_kernel_source() {
 	refresh_package_lists
 	say "fetching the source of Linux 6.12 into $PWD"
 	unpack_packages .deb linux-source-6.12
-	tar -x --strip-components=1 --no-same-owner -I 'xz -T0' -f .deb/usr/src/linux-source-6.12.tar.xz
+	tar -x --strip-components=1 --no-same-owner -I 'xz -T0' \
+		-f .deb/usr/src/linux-source-6.12.tar.xz "$@"
 	rm -r .deb
 }
 
@@ -86,7 +92,7 @@ build_debug_kernel() {
 	make -s -C build olddefconfig
 	lost=$(grep '^CONFIG_' "$debug_config" | grep -vxFf build/.config) &&
 		die "the debug kernel's configuration dropped: $lost"
-	make -s -C build -j"$jobs" bzImage modules
+	make -s -C build -j"$job_count" bzImage modules
 	make -s -C build INSTALL_MOD_PATH="$PWD/root" modules_install
 
 	cp build/include/config/kernel.release release

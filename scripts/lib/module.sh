@@ -1,5 +1,4 @@
 # SPDX-License-Identifier: MIT
-# shellcheck shell=bash
 # Building kcomm.ko against a guest kernel, outside the source folder.
 
 # shellcheck source=scripts/lib/kernel.sh
@@ -22,6 +21,6 @@ run_kbuild() {
 	cp -rsn "$top/kmod" "$dir"
 	find "$dir/kmod" -xtype l -delete
 	ln -sfn "$top/include" "$dir/include"
-	make -s -j"$jobs" -C "$kernel/build" M="$dir/kmod" W=1 KCFLAGS=-Werror \
+	make -s -j"$job_count" -C "$kernel/build" M="$dir/kmod" W=1 KCFLAGS=-Werror \
 		CONFIG_DEBUG_INFO_BTF_MODULES= "${@:3}" modules
 }

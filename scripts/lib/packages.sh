@@ -1,5 +1,4 @@
 # SPDX-License-Identifier: MIT
-# shellcheck shell=bash
 # Debian's packages: installing those that a command needs, and unpacking others into the cache.
 
 package_list=$top/scripts/packages.txt

@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: MIT
+# ./dev lint: run every static check, on the whole tree or on the given files and folders.
+
+. "$(dirname "$0")/lib/common.sh"
+. "$top/scripts/lib/build.sh"
+. "$top/scripts/lib/module.sh"
+. "$top/scripts/lib/sources.sh"
+
+lint_format() {
+	clang-format --dry-run --Werror "$@"
+}
+
+lint_layers() {
+	awk -f scripts/layers.awk "$@"
+}
+
+# The files of scripts/lib share variables, so each is checked as part of the commands that use it.
+lint_shell() {
+	printf '%s\n' "$@" | sed 's|^scripts/lib/.*|scripts/lint.sh\nscripts/test.sh|' | sort -u |
+		xargs shellcheck --check-sourced --format=gcc | sort -u
+}
+
+# Nothing is ever built in build/lint, so a dry run there lists every command.
+write_compile_commands() {
+	local dir=$top/build/lint
+
+	configure lint
+	quietly make -C "$dir" Makefile
+	make -n -k -C "$dir" V=1 CC=COMPILER test-programs |
+		awk -v dir="$dir" -f scripts/compile-commands.awk >build/compile_commands.json
+}
+
+# translation_units FILE...: a header is checked by way of a file that includes it.
+translation_units() {
+	local file
+
+	for file; do
+		if [[ $file == *.h ]]; then
+			git grep --untracked -lE "include \"(.*/)?${file##*/}\"" -- "${file%%/*}/*.c" |
+				sed -n 1p || true
+		else
+			echo "$file"
+		fi
+	done | sort -u
+}
+
+# clang_tidy ARGUMENT... <FILES: largest first, which keeps all processors busy to the end.
+clang_tidy() {
+	xargs -r ls -S | xargs -r -P "$job_count" -I{} clang-tidy --quiet {} "$@" 2>&1 |
+		sed -E '/^[0-9]+ warnings? generated/d'
+}
+
+lint_tidy() {
+	write_compile_commands
+	translation_units "$@" | clang_tidy -p build --extra-arg=-Wno-unknown-warning-option
+}
+
+lint_sparse() {
+	build_module "$default_kernel" C=2 CF='-Wsparse-error' >/dev/null
+}
+
+lint_checkpatch() {
+	local scripts
+
+	scripts=$(checkpatch_dir)
+	perl "$scripts/checkpatch.pl" --no-tree --quiet --terse --show-types --file "$@"
+}
+
+# check NAME FILE...: go on after a failure, so that one run shows everything.
+check() {
+	(($# > 1)) || return 0
+	say "lint: $1"
+	attempt "lint_$1" "${@:2}"
+	((status == 0)) || failed+=("$1")
+}
+
+need format lint
+select_sources "$@"
+module_files=() user_files=() failed=()
+for file in "${c_files[@]}"; do
+	case $file in
+	kmod/*) module_files+=("$file") ;;
+	*) user_files+=("$file") ;;
+	esac
+done
+
+check format "${c_files[@]}"
+check layers "${c_files[@]}"
+check shell "${shell_files[@]}"
+check checkpatch "${module_files[@]}"
+check sparse "${module_files[@]}"
+check tidy "${user_files[@]}"
+((${#failed[@]} == 0)) || die "lint: failed: ${failed[*]}"
+say "lint: clean"
