@@ -16,4 +16,5 @@ CLEANFILES =
 EXTRA_DIST = LICENSE
 
 include lib/Makefile.inc
+include tools/run/Makefile.inc
 include scripts/Makefile.inc
