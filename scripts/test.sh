@@ -1,1 +1,114 @@
 # SPDX-License-Identifier: MIT
+# ./dev test: run the tests, stage by stage, and count the results.
+
+. "$(dirname "$0")/lib/common.sh"
+. "$top/scripts/lib/build.sh"
+. "$top/scripts/lib/module.sh"
+. "$top/scripts/lib/results.sh"
+
+quick_stages=(native tsan "${stock_kernels[@]}")
+full_stages=("${quick_stages[@]}" asan debug distcheck packaging)
+
+# The tests run one at a time: several count system calls while two ranks have a core each.
+make_check() {
+	local dir=$top/build/$1
+
+	build "$1" test-programs
+	find "$dir" -name '*.trs' -delete
+	attempt timeout --foreground "$seconds" make -s -C "$dir" check &>"$dir/check.log"
+	automake_results "$dir"
+	((status == 0)) || tail -n 20 "$dir/check.log"
+	return "$status"
+}
+
+thread_tests() {
+	build tsan tests/job/job-test
+	cd "$top/build/tsan"
+	timeout --foreground "$seconds" tests/job/job-test --subset threads
+}
+
+# in_guest KERNEL COMMAND...
+in_guest() {
+	cd "$top/build/default"
+	"$top/dev" vm --kernel "$1" --root --timeout "$seconds" "${@:2}"
+}
+
+# The debug kernel is several times slower, so it always gets the small counts and the subset.
+guest_tests() {
+	local subset=(--subset vm)
+
+	[[ $1 == debug ]] && unset TEST_FULL
+	[[ ${TEST_FULL-} == 1 ]] && subset=()
+	build default test-programs
+	in_guest "$1" "$top/scripts/guest/suite.sh" "${subset[@]}"
+}
+
+distcheck() {
+	(unset TEST_FULL && build default distcheck)
+	echo "ok tarball"
+}
+
+unpack_system_tools() {
+	refresh_package_lists
+	unpack_packages root dkms systemd-standalone-sysusers udev
+}
+
+packaging_tests() {
+	local staging=$top/build/staging
+
+	need packaging
+	cached system-tools unpack_system_tools
+	rm -rf "$staging"
+	build default install DESTDIR="$staging" >/dev/null
+	in_guest "$default_kernel" "$top/tests/packaging/run.sh" "$staging" "$cache/system-tools/root"
+}
+
+run_stage() {
+	case $1 in
+	native) make_check default ;;
+	asan) make_check asan ;;
+	tsan) thread_tests ;;
+	distcheck) distcheck ;;
+	packaging) packaging_tests ;;
+	*) guest_tests "$1" ;;
+	esac
+}
+
+# The programs' own totals are dropped, so that only one such line is ever printed.
+run_and_log_stage() {
+	run_stage "$1" 2>&1 </dev/null | sed -uE '/^[0-9]+ passed, /d' | tee "$logs/$1.log"
+}
+
+stages=()
+for argument; do
+	if [[ $argument == --full ]]; then
+		export TEST_FULL=1
+	elif [[ " ${full_stages[*]} " == *" $argument "* ]]; then
+		stages+=("$argument")
+	else
+		usage_error "test: unknown stage '$argument': choose from ${full_stages[*]}"
+	fi
+done
+
+# A hang detector for each stage.
+if [[ ${TEST_FULL-} == 1 ]]; then
+	seconds=7200
+	((${#stages[@]})) || stages=("${full_stages[@]}")
+else
+	seconds=900
+	((${#stages[@]})) || stages=("${quick_stages[@]}")
+fi
+
+export TSAN_OPTIONS="halt_on_error=1 ${TSAN_OPTIONS-}"
+export UBSAN_OPTIONS="print_stacktrace=1 ${UBSAN_OPTIONS-}"
+need test build
+rm -rf "$logs"
+mkdir -p "$logs"
+for stage in "${stages[@]}"; do
+	say "test: $stage"
+	started=$SECONDS
+	attempt run_and_log_stage "$stage"
+	record "$stage" "$status"
+	say "test: $stage took $((SECONDS - started)) s"
+done
+summarize

@@ -54,6 +54,7 @@ unpack_kernel() {
 
 	uncompress_image "root/boot/vmlinuz-$release" >image
 	ln -s "root/usr/src/$headers" build
+	ln -sfn "$PWD/build" "root/lib/modules/$release/build"
 	ln -s "root/lib/modules/$release" modules
 	echo "$release" >release
 }
@@ -86,7 +87,7 @@ build_debug_kernel() {
 
 	need debug-kernel
 	source=$(kernel_source_dir)
-	say "building the debug kernel in $PWD: about 20 minutes of CPU time, once"
+	say "building the debug kernel in $PWD: about ten minutes on two cores, once"
 	make -s -C "$source" O="$PWD/build" tinyconfig >/dev/null
 	(cd build && "$source/scripts/kconfig/merge_config.sh" -m .config "$debug_config" >/dev/null)
 	make -s -C build olddefconfig

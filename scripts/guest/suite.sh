@@ -1,0 +1,11 @@
+#!/bin/sh
+# SPDX-License-Identifier: MIT
+# shellcheck shell=sh
+# What ./dev test runs in each boot, as root in the build folder: the job tests, with these
+# arguments, and the module's. The former run as an ordinary user, whom limits and modes bind.
+
+status=0
+KCOMM_MODULE=require setpriv --reuid tester --regid tester --init-groups \
+	tests/job/job-test "$@" || status=$?
+"$(dirname "$0")/../../tests/vm/run.sh" "$PWD" || status=$?
+exit $status
