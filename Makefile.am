@@ -18,4 +18,5 @@ EXTRA_DIST = LICENSE
 
 include lib/Makefile.inc
 include tools/run/Makefile.inc
+include tests/unit/Makefile.inc
 include scripts/Makefile.inc
