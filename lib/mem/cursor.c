@@ -300,6 +300,35 @@ static kc_noinline void copy_bounced(struct kc_cursor *to, struct kc_cursor *fro
 	}
 }
 
+/* Tiles whose elements line up, such as a face and the halo that it fills, need one pass. */
+static bool in_step(const struct kc_cursor *a, const struct kc_cursor *b)
+{
+	return a->layout == KC_TILE && b->layout == KC_TILE && a->tile.size == b->tile.size &&
+	       a->pos % a->tile.size == b->pos % b->tile.size;
+}
+
+static void copy_in_step(struct kc_cursor *to, struct kc_cursor *from, size_t len)
+{
+	size_t size = to->tile.size, head = kc_min(len, (size - to->pos % size) % size);
+	size_t whole = (len - head) / size;
+	struct place target, source;
+
+	copy_bounced(to, from, head);
+	target = place_of(&to->tile, whole ? to->pos / size : 0);
+	source = place_of(&from->tile, whole ? from->pos / size : 0);
+	to->pos += whole * size;
+	from->pos += whole * size;
+	for (size_t left = whole, row; left; left -= row) {
+		row = kc_min(left, kc_min(to->tile.count[0] - target.index[0],
+					  from->tile.count[0] - source.index[0]));
+		kc_copy_strided(to->base + target.offset, to->tile.stride[0],
+				from->base + source.offset, from->tile.stride[0], size, row);
+		advance(&to->tile, &target, row);
+		advance(&from->tile, &source, row);
+	}
+	copy_bounced(to, from, len - head - whole * size);
+}
+
 void kc_cursor_copy(struct kc_cursor *to, struct kc_cursor *from, size_t len)
 {
 	if (!len)
@@ -310,6 +339,8 @@ void kc_cursor_copy(struct kc_cursor *to, struct kc_cursor *from, size_t len)
 	} else if (from->layout == KC_PLAIN) {
 		kc_cursor_scatter(to, from->base + from->pos, len);
 		from->pos += len;
+	} else if (in_step(to, from)) {
+		copy_in_step(to, from, len);
 	} else {
 		copy_bounced(to, from, len);
 	}

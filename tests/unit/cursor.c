@@ -42,9 +42,9 @@ static size_t random_size(void)
 }
 
 /* Elements never overlap, but dimensions adjoin, run backwards and come in any order. */
-static void make_tile(struct model *model)
+static void make_tile(struct model *model, size_t size)
 {
-	struct kcomm_tile tile = { .size = random_size(), .dims = 1 + unit_random(4) };
+	struct kcomm_tile tile = { .size = size, .dims = 1 + unit_random(4) };
 	size_t span = tile.size, base = MARGIN, first = unit_random(2) * unit_random(tile.dims);
 
 	model->len = tile.size;
@@ -89,9 +89,12 @@ static void make_iovec(struct model *model)
 	CU_ASSERT_EQUAL_FATAL(kc_cursor_iovec(&model->cursor, iov, count), 0);
 }
 
-static void make(struct model *model)
+static void make(struct model *model, size_t element_size)
 {
-	(unit_random(4) ? make_tile : make_iovec)(model);
+	if (unit_random(4))
+		make_tile(model, element_size);
+	else
+		make_iovec(model);
 	CU_ASSERT_EQUAL_FATAL(model->cursor.len, model->len);
 }
 
@@ -155,9 +158,12 @@ TEST(cursor, random_layouts_in_random_pieces)
 	static struct model a, b;
 
 	for (size_t round = 0; round < unit_rounds(1000); round++) {
-		make(&a);
-		make(&b);
+		size_t size = random_size();
+
+		make(&a, size);
+		make(&b, unit_random(2) ? size : random_size());
 		for (int step = 0; step < 5; step++) {
+			check_copy(&a, &b);
 			check_scatter(&a);
 			check_gather(&a);
 			check_copy(&b, &a);
