@@ -29,12 +29,12 @@ parse_arguments() {
 	command=("$@")
 }
 
-# The drivers that mount the host's files, numbered in the order of loading.
+# The drivers that reach the host, numbered in the order of loading.
 copy_boot_drivers() {
 	local file n=10
 
 	modprobe -C /dev/null -d "$kernel_dir/root" -S "$release" --show-depends \
-		-a virtio_pci 9pnet_virtio 9p overlay |
+		-a virtio_pci virtio_console 9pnet_virtio 9p overlay |
 		awk '$1 == "insmod" && !seen[$0]++ { sub(/^insmod /, ""); sub(/ +$/, ""); print }' |
 		while read -r file; do
 			xz -dcf "$file" >"$1/$n.ko"
@@ -88,15 +88,18 @@ start_guest() {
 
 	[[ ${VM_KVM-} == 1 ]] && accel=(-accel kvm -cpu host)
 	[[ $kernel == debug ]] || boot+=(slub_debug=FZPU page_poison=1)
+	# QEMU would put a terminal in raw mode.
+	[[ -t 0 ]] && exec </dev/null
 	(
 		cd "$run"
 		exec timeout --foreground -k 5 "$seconds" qemu-system-x86_64 "${accel[@]}" \
 			-smp "${VM_CPUS:-2}" -m "${VM_MEMORY:-2G}" \
 			-nodefaults -no-user-config -display none -no-reboot -serial file:console \
+			-chardev stdio,id=stdin -device virtio-serial -device virtserialport,chardev=stdin \
 			-kernel "$kernel_dir/image" -initrd initramfs.cpio -append "${boot[*]}" \
 			-virtfs "local,path=/,mount_tag=host,readonly=on,$export" \
 			-virtfs "local,path=${run//,/,,}/share,mount_tag=share,$export"
-	) </dev/null &>"$run/qemu.log" &
+	) <&0 &>"$run/qemu.log" &
 	guest=$!
 }
 

@@ -100,21 +100,24 @@ exec_command() {
 	exec "$setpriv" --reuid "$user_id" --regid "$user_id" --groups $group_id -- "$@"
 }
 
-# The output goes through pipes, which a program may reopen as /dev/stdout or share with others.
+# The streams go through pipes, which a program may reopen as /dev/stdout or share with others.
 run_command() {
-	local status=0
+	local input status=0
 
 	mkdir $cgroup
-	mkfifo -m 666 /run/vm/stdout /run/vm/stderr
+	mkfifo -m 666 /run/vm/stdin /run/vm/stdout /run/vm/stderr
+	cat /dev/vport*p1 >/run/vm/stdin 2>/dev/null &
+	input=$!
 	cat /run/vm/stdout >>$share/stdout &
 	cat /run/vm/stderr >>$share/stderr &
-	(exec_command "$@") </dev/null >/run/vm/stdout 2>/run/vm/stderr &
+	(exec_command "$@") </run/vm/stdin >/run/vm/stdout 2>/run/vm/stderr &
 	wait $! 2>/dev/null || status=$?
 	echo $status >$share/status
 
 	echo 1 >$cgroup/cgroup.kill
 	eventually grep -qx 'populated 0' $cgroup/cgroup.events || finish "a task cannot be killed"
-	wait
+	kill $input 2>/dev/null || true
+	wait 2>/dev/null
 }
 
 # eventually COMMAND...: the kernel releases files and pages a little after their process ends.

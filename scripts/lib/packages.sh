@@ -59,7 +59,7 @@ install_packages() {
 # Debian's mirrors drop old kernels, so downloads go by fresh lists. These are private to the
 # cache, which needs no root.
 apt_options=(-o "Dir::State::Lists=$cache/apt/lists" -o "Dir::Cache=$cache/apt"
-	-o "APT::Sandbox::User=$(id -un)")
+	-o APT::Sandbox::User=root)
 
 refresh_package_lists() {
 	on_debian_12 || die "the guest's kernels come from Debian 12's archive: use a Debian 12 container"
