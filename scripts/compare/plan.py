@@ -1,0 +1,67 @@
+# SPDX-License-Identifier: MIT
+"""Turns the names on the command line into launches of the benchmark."""
+
+from dataclasses import dataclass, replace
+
+MODES = ["plain", "thread-safe", "clones", "shared"]
+STARTUP = "startup"
+ONE_SIDED = ("put", "get", "fetch-add", "put-heap", "get-heap",
+             "fetch-add-heap")
+
+
+@dataclass(frozen=True)
+class Launch:
+    workloads: tuple[str, ...]
+    sizes: str | None = None  # none: each workload's own
+    ranks: int = 2
+    mode: str = "plain"
+
+    @property
+    def processes(self) -> int:
+        return 1 if self.mode in ("clones", "shared") else self.ranks
+
+
+def features(workload: str) -> str:
+    """A peer may slow down for a feature that it was merely asked to have."""
+    if workload in ONE_SIDED:
+        return "one-sided"
+    if workload.startswith("am-"):
+        return "active"
+    return workload if workload in ("rate-multi", STARTUP) else "tagged"
+
+
+def group(*workloads: str) -> list[Launch]:
+    groups: dict[str, list[str]] = {}
+    for workload in dict.fromkeys(workloads):
+        groups.setdefault(features(workload), []).append(workload)
+    return [Launch(tuple(names)) for names in groups.values()]
+
+
+SUITES = {
+    "core": group("pingpong", "rate", "deep", "stream", "stream-alloc",
+                  "barrier", "allreduce"),
+    "many": [Launch(("barrier", "allreduce"), ranks=8),
+             Launch(("barrier", "allreduce"), "8", ranks=32)],
+    STARTUP: [Launch((STARTUP,), ranks=4)],
+    "messages": group("pingpong-sync", "rate-inject", "rate-claim",
+                      "rate-multi", "rate-cq", "rate-counter", "rate-handler",
+                      "am-pingpong", "am-rate"),
+    "one-sided": group(*ONE_SIDED),
+    "scatter": group("iovec", "halo-x", "halo-y", "halo-z"),
+    "threads": [Launch(("pingpong", "rate"), "8", mode=mode)
+                for mode in MODES],
+    "reuse": [Launch(("pingpong", "pingpong-cold", "stream", "stream-cold"),
+                     "64k,1M")],
+}
+
+
+def plan(names: list[str], sizes: str | None, ranks: int | None,
+         mode: str | None) -> list[Launch]:
+    suites = list(SUITES) if "all" in names else names
+    launches = [launch for name in suites for launch in SUITES.get(name, [])]
+    launches += group(*(name for name in names
+                        if name not in SUITES and name != "all"))
+    return list(dict.fromkeys(
+        replace(launch, sizes=sizes or launch.sizes,
+                ranks=ranks or launch.ranks, mode=mode or launch.mode)
+        for launch in launches))

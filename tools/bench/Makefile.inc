@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: MIT
+bin_PROGRAMS += tools/kcomm-bench
+tools_kcomm_bench_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/lib $(HWLOC_CFLAGS) \
+	$(JANSSON_CFLAGS) $(SMARTCOLS_CFLAGS)
+tools_kcomm_bench_LDADD = libkcomm.la $(HWLOC_LIBS) $(JANSSON_LIBS) $(SMARTCOLS_LIBS)
+tools_kcomm_bench_SOURCES = \
+	lib/util/parse.c \
+	tools/bench/backend/kcomm.c \
+	tools/bench/backend/kcomm.h \
+	tools/bench/bind.c \
+	tools/bench/bind.h \
+	tools/bench/counters.c \
+	tools/bench/counters.h \
+	tools/bench/data.c \
+	tools/bench/data.h \
+	tools/bench/hop.c \
+	tools/bench/hop.h \
+	tools/bench/main.c \
+	tools/bench/measure.c \
+	tools/bench/measure.h \
+	tools/bench/median.h \
+	tools/bench/net.h \
+	tools/bench/options.c \
+	tools/bench/options.h \
+	tools/bench/report.c \
+	tools/bench/report.h \
+	tools/bench/run.c \
+	tools/bench/run.h \
+	tools/bench/team.h \
+	tools/bench/workload/active.c \
+	tools/bench/workload/collective.c \
+	tools/bench/workload/onesided.c \
+	tools/bench/workload/pingpong.c \
+	tools/bench/workload/rate.c \
+	tools/bench/workload/scatter.c \
+	tools/bench/workload/stream.c
+
+# ./dev compare builds the other back ends.
+EXTRA_DIST += \
+	tools/bench/backend/mpi.c \
+	tools/bench/backend/mpi.h \
+	tools/bench/backend/ofi.c \
+	tools/bench/backend/ofi.h \
+	tools/bench/backend/pairwise.h \
+	tools/bench/backend/twin.c \
+	tools/bench/backend/twin.h \
+	tools/bench/backend/ucx.c \
+	tools/bench/backend/ucx.h
