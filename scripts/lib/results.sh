@@ -3,7 +3,7 @@
 
 logs=$top/build/test-logs
 results=$logs/results
-result_line='^(ok|FAIL|skip) '
+result_line='^(ok|FAIL|skip) +'
 
 # automake_results BUILD_DIR: a result for each test of `make check`, or for each of its cases.
 # Automake ends each log with a line of its own, which for a failure is "FAIL NAME".
@@ -25,7 +25,7 @@ automake_results() {
 record() {
 	local log=$logs/$1.log
 
-	sed -nE "s#$result_line#&$1/#p" "$log" >>"$results"
+	sed -nE "s#$result_line#\\1 $1/#p" "$log" >>"$results"
 	if (($2 != 0)) && ! grep -aq '^FAIL ' "$log"; then
 		echo "FAIL $1: exit status $2" >>"$results"
 	elif ! grep -aqE "$result_line" "$log"; then
