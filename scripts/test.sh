@@ -44,7 +44,7 @@ guest_tests() {
 }
 
 distcheck() {
-	(unset TEST_FULL && build default distcheck)
+	(unset TEST_FULL && quietly build default distcheck)
 	echo "ok tarball"
 }
 

@@ -143,7 +143,12 @@ check_leaks() {
 	sleep 5
 	echo scan >$kmemleak
 	echo scan >$kmemleak
-	grep . $kmemleak >&2 && finish "kmemleak found a leak"
+	if grep -q . $kmemleak; then
+		# Back at its old address, the module gives the traces their names.
+		insmod /run/vm/kcomm.ko
+		cat $kmemleak >&2
+		finish "kmemleak found a leak"
+	fi
 	grep -q 'debug_locks: *1' /proc/lockdep_stats || finish "lockdep has turned itself off"
 }
 
