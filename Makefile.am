@@ -18,5 +18,6 @@ EXTRA_DIST = LICENSE
 
 include lib/Makefile.inc
 include tools/run/Makefile.inc
+include tools/ctl/Makefile.inc
 include tests/unit/Makefile.inc
 include scripts/Makefile.inc

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: MIT
+/* kcommctl top: rates, from the difference between two readings of the status pages. */
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "module.h"
+
+#define CLEAR_SCREEN "\033[H\033[J"
+
+static const struct column columns[] = {
+	ENDPOINT_COLUMNS,	{ "state", TEXT },
+	{ "sends", NUMBER },	{ "recvs", NUMBER },
+	{ "sent", BYTES },	{ "received", BYTES },
+	{ "pipelined", BYTES }, { "mapped", BYTES },
+	{ "cma", BYTES },	{ "backlogged", NUMBER },
+	{ "sleeps", NUMBER },	{ "unexpected", BYTES },
+	{ "pinned", BYTES },	{ 0 },
+};
+
+struct sample {
+	struct endpoints endpoints;
+	double time_s;
+};
+
+static struct sample take_sample(const struct options *options)
+{
+	struct sample sample = { .endpoints = find_endpoints(options) };
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	sample.time_s = (double)now.tv_sec + (double)now.tv_nsec / SECOND_NS;
+	return sample;
+}
+
+/* One that is new began from zero. */
+static const struct kc_stats *stats_in(const struct sample *sample, const struct endpoint *endpoint)
+{
+	static const struct kc_stats zeros;
+
+	for_each_selected(earlier, &sample->endpoints)
+		if (earlier->inode == endpoint->inode)
+			return &earlier->page.stats;
+	return &zeros;
+}
+
+static void set_rate(json_t *row, const char *key, uint64_t growth, double seconds)
+{
+	double rate = (double)growth / seconds;
+
+	set_number_if(row, key, rate < 0x1p63, rate < 0x1p63 ? (uint64_t)rate : 0);
+}
+
+static void add_rates(json_t *rows, const struct endpoint *endpoint, const struct kc_stats *then,
+		      double seconds)
+{
+	const struct kc_status_page *page = &endpoint->page;
+	json_t *row = add_endpoint_row(rows, endpoint);
+
+#define GROWTH(counter) (page->stats.counter - then->counter)
+	set_text(row, "state", page->asleep ? "asleep" : "running");
+	set_rate(row, "sends", GROWTH(eager_sent) + GROWTH(large_sent), seconds);
+	set_rate(row, "recvs", GROWTH(eager_received) + GROWTH(large_received), seconds);
+	set_rate(row, "sent", GROWTH(eager_sent_bytes) + GROWTH(large_sent_bytes), seconds);
+	set_rate(row, "received", GROWTH(eager_received_bytes) + GROWTH(large_received_bytes),
+		 seconds);
+	set_rate(row, "pipelined", GROWTH(pipelined_bytes), seconds);
+	set_rate(row, "mapped", GROWTH(mapped_bytes), seconds);
+	set_rate(row, "cma", GROWTH(cma_bytes), seconds);
+	set_rate(row, "backlogged", GROWTH(backlogged), seconds);
+	set_rate(row, "sleeps", GROWTH(sleeps), seconds);
+#undef GROWTH
+	set_number(row, "unexpected", page->stats.unexpected_bytes);
+	set_number_if(row, "pinned", page->context,
+		      module_number("contexts", page->context, "pinned_bytes"));
+}
+
+static void show(const struct options *options, const struct sample *then, const struct sample *now)
+{
+	json_t *rows = json_array();
+
+	for_each_selected(endpoint, &now->endpoints)
+		add_rates(rows, endpoint, stats_in(then, endpoint), now->time_s - then->time_s);
+	if (!options->json && !options->count && isatty(STDOUT_FILENO))
+		fputs(CLEAR_SCREEN, stdout);
+	if (options->json)
+		print_json(json_pack("{so}", "endpoints", rows), true);
+	else
+		report(options, "endpoints", columns, rows);
+}
+
+static int run(const struct options *options)
+{
+	struct timespec interval = { options->interval_ns / SECOND_NS,
+				     options->interval_ns % SECOND_NS };
+	struct sample then = take_sample(options), now;
+
+	for (int64_t shown = 0; (!options->count || shown < options->count) && !fflush(stdout);
+	     shown++) {
+		nanosleep(&interval, NULL);
+		now = take_sample(options);
+		show(options, &then, &now);
+		free(then.endpoints.list);
+		then = now;
+	}
+	free(then.endpoints.list);
+	return EXIT_SUCCESS;
+}
+
+const struct command top_command = {
+	.name = "top",
+	.summary = "live rates for each endpoint",
+	.details =
+		"The columns from SENDS to SLEEPS are for each second: messages, their bytes, the\n"
+		"bytes on each path for large data, operations that waited in line, and sleeps.\n"
+		"UNEXPECTED and PINNED are the bytes held now.",
+	.example = "kcommctl top --interval 500ms",
+	.takes = "pjaic",
+	.run = run,
+};
