@@ -23,6 +23,7 @@ PEERS = {"ucx": "ucx", "ompi": "mpi", "mpich": "mpi", "libfabric": "ofi"}
 LAUNCHERS = {"ompi": ["mpirun.openmpi", "mpirun"],
              "mpich": ["mpiexec.mpich", "mpiexec"]}
 
+PEER_SETTINGS = ("UCX_", "OMPI_", "MPIR_CVAR_", "FI_")
 # Shared memory only. On one node mpirun starts no daemon to talk to.
 LOCAL_ONLY = {
     "UCX_TLS": "self,sm",
@@ -130,12 +131,11 @@ class Library:
             if subprocess.call(command):
                 raise Failure(f"the benchmark does not build on {self.name}")
             stamp.write_text(wanted)
-        self.fingerprint = wanted
-        if self.binary:
-            settings = [f"{name}={value}" for name, value in os.environ.items()
-                        if name.startswith("KCOMM_")]
-            self.fingerprint = digest([wanted, *sorted(settings)],
-                                      [self.binary])
+        prefixes = ("KCOMM_",) if self.binary else PEER_SETTINGS
+        settings = [f"{name}={value}" for name, value in os.environ.items()
+                    if name.startswith(prefixes)]
+        self.fingerprint = digest([wanted, *sorted(settings)],
+                                  [self.binary] if self.binary else [])
 
     def workloads(self) -> list[str]:
         listing = output_of([str(self.program), "--list"])

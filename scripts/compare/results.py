@@ -4,7 +4,7 @@
 import json
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import geometric_mean, median, median_high
 from typing import Any
 
 from libraries import Failure
@@ -12,6 +12,7 @@ from libraries import Failure
 KIB = 1 << 10
 MIB = 1 << 20
 PLACEMENTS = ["near", "far", "unknown"]
+HOP_TOLERANCE = 1.3
 TIMES = ("ns", "us", "ms")  # in the other units, more is better
 
 # The two-rank rows whose geometric mean sums up the comparison.
@@ -96,19 +97,33 @@ def current(records: list[Record]) -> list[Record]:
             and record.placement in PLACEMENTS]
 
 
+def without_strays(records: list[Record]) -> list[Record]:
+    """Leaves out launches whose hop is unlike the others' in their row."""
+    hops: dict[tuple[Case, str], list[float]] = {}
+    for record in records:
+        if record.hop_ns:
+            hops.setdefault((record.case, record.placement), []).append(
+                record.hop_ns)
+    return [record for record in records if not record.hop_ns
+            or 1 / HOP_TOLERANCE <= record.hop_ns / median_high(
+                hops[record.case, record.placement]) <= HOP_TOLERANCE]
+
+
 class Summary:
     def __init__(self, records: list[Record]) -> None:
         rows: dict[Case, dict[str, Row]] = {}
         self.versions: dict[str, str] = {}
         self.runners: dict[Case, set[str]] = {}
-        for record in sorted(current(records),
-                             key=lambda each: each.library != "kcomm"):
+        records = sorted(current(records),
+                         key=lambda each: each.library != "kcomm")
+        for record in records:
+            self.versions[record.library] = record.version
+            self.runners.setdefault(record.case, set()).add(record.library)
+        for record in without_strays(records):
             row = rows.setdefault(record.case, {}).setdefault(
                 record.placement, Row(record.case, record.placement))
             row.samples.setdefault(record.library, []).extend(record.samples)
             row.hops_ns += [record.hop_ns] if record.hop_ns else []
-            self.versions[record.library] = record.version
-            self.runners.setdefault(record.case, set()).add(record.library)
         self.rows = [by_place[place] for by_place in rows.values()
                      for place in PLACEMENTS if place in by_place]
 

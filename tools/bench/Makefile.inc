@@ -46,3 +46,14 @@ EXTRA_DIST += \
 	tools/bench/backend/twin.h \
 	tools/bench/backend/ucx.c \
 	tools/bench/backend/ucx.h
+
+TESTS += tests/tools/bench.sh tests/tools/compare.sh
+EXTRA_DIST += tests/tools/bench.sh tests/tools/compare.sh
+
+check_PROGRAMS += tests/tools/bench-damaged
+tests_tools_bench_damaged_SOURCES = tests/tools/bench_damage.c
+tests_tools_bench_damaged_LDADD = $(tools_kcomm_bench_OBJECTS) $(tools_kcomm_bench_LDADD)
+tests_tools_bench_damaged_DEPENDENCIES = $(tools_kcomm_bench_OBJECTS) libkcomm.la
+tests_tools_bench_damaged_LDFLAGS = \
+	-Wl,--wrap=kcomm_send,--wrap=kcomm_isend,--wrap=kcomm_am_inject,--wrap=kcomm_post \
+	-Wl,--wrap=kcomm_put,--wrap=kcomm_get,--wrap=kcomm_fetch_add,--wrap=kcomm_allreduce

@@ -18,7 +18,7 @@
 
 #define LINES 64
 #define BATCHES 9 /* the median one ignores interrupts and the other side's late start */
-#define SPINS_BEFORE_YIELD 4096
+#define SPINS_BEFORE_YIELD 256
 
 struct hop_board {
 	struct {
@@ -87,12 +87,14 @@ void hop_close(struct hop *hop)
 	hop->board = NULL;
 }
 
-/* No pause instruction: it would add to the floor. Yielding lets two sides share a core. */
+/* A hop is faster with the pause than without. Yielding lets two sides share a core. */
 kc_inline void await(const uint64_t *word, uint64_t count)
 {
-	for (unsigned spins = 1; kc_load_acquire(word) != count; spins++)
+	for (unsigned spins = 1; kc_load_acquire(word) != count; spins++) {
 		if (unlikely(spins % SPINS_BEFORE_YIELD == 0))
 			sched_yield();
+		kc_cpu_relax();
+	}
 }
 
 static void bounce(struct hop *hop, int rank)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Takes a row's samples. Rank 0 decides how many rounds each has, and the others follow. */
 #include "measure.h"
+#include "median.h"
 #include "team.h"
 
 #define HOP_TOLERANCE 1.3
@@ -68,12 +69,16 @@ static double value_of(const struct run *run, uint64_t rounds, int64_t took_ns)
 	}
 }
 
+static bool hops_agree(double one_ns, double other_ns)
+{
+	return one_ns <= other_ns * HOP_TOLERANCE && other_ns <= one_ns * HOP_TOLERANCE;
+}
+
 static enum placement place(double before_ns, double after_ns, double far_ns)
 {
 	if (before_ns == 0)
 		return PLACEMENT_UNKNOWN;
-	if (before_ns > after_ns * HOP_TOLERANCE || after_ns > before_ns * HOP_TOLERANCE ||
-	    (before_ns < far_ns) != (after_ns < far_ns))
+	if (!hops_agree(before_ns, after_ns) || (before_ns < far_ns) != (after_ns < far_ns))
 		return PLACEMENT_UNSTEADY;
 	return before_ns < far_ns ? PLACEMENT_NEAR : PLACEMENT_FAR;
 }
@@ -95,6 +100,24 @@ static void take_samples(struct row *row, struct run *run, struct hop *hop,
 		steady += sample->placement != PLACEMENT_UNSTEADY;
 		rounds = rounds_to_fill(options->sample_ns, rounds, took_ns);
 	}
+}
+
+/* One label can cover two placements: two threads of a core are nearer than any two cores. */
+static void drop_strays(struct row *row, enum placement placement)
+{
+	double hops_ns[ARRAY_SIZE(row->samples)], usual_ns;
+	size_t count = 0;
+
+	for (size_t i = 0; i < row->sample_count; i++)
+		if (row->samples[i].placement == placement)
+			hops_ns[count++] = row->samples[i].hop_ns;
+	if (!count)
+		return;
+	usual_ns = median(hops_ns, count - !(count % 2)); /* of an odd number, so one of them */
+	for (size_t i = 0; i < row->sample_count; i++)
+		if (row->samples[i].placement == placement &&
+		    !hops_agree(row->samples[i].hop_ns, usual_ns))
+			row->samples[i].placement = PLACEMENT_UNSTEADY;
 }
 
 static void take_fixed_sample(struct row *row, struct run *run, uint64_t rounds)
@@ -142,5 +165,7 @@ void measure(struct row *row, struct net *net, struct hop *hop, const struct opt
 	else
 		take_samples(row, &run, hop, options, rounds);
 	counters_stop(&row->counters, net, options->mode);
+	drop_strays(row, PLACEMENT_NEAR);
+	drop_strays(row, PLACEMENT_FAR);
 	release(&run);
 }

@@ -11,7 +11,7 @@ enum placement {
 	PLACEMENT_NEAR,
 	PLACEMENT_FAR,
 	PLACEMENT_UNKNOWN, /* no hop was timed */
-	PLACEMENT_UNSTEADY, /* the hops before and after disagree */
+	PLACEMENT_UNSTEADY, /* its hops disagree with each other, or with the row's */
 	PLACEMENT_COUNT,
 };
 

@@ -100,12 +100,14 @@ kc_inline void net_irecv(struct net *net, int tag, void *buf, size_t len, net_re
 	req->pending = ucp_tag_recv_nbx(net->worker, buf, len, tag, EXACT_TAG, &param);
 }
 
+/* The flag is UCX's hint for a send that will be waited for at once. */
 kc_inline void net_send(struct net *net, int tag, const void *buf, size_t len)
 {
+	ucp_request_param_t param;
 	net_req req;
 
-	net_isend(net, tag, buf, len, &req);
-	finish(net, req.pending);
+	describe(&param, &req, UCP_OP_ATTR_FLAG_FAST_CMPL);
+	finish(net, ucp_tag_send_nbx(net->ep, buf, len, tag, &param));
 }
 
 kc_inline void net_recv(struct net *net, int tag, void *buf, size_t len)
