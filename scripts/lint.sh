@@ -47,7 +47,7 @@ translation_units() {
 # clang_tidy ARGUMENT... <FILES: largest first, which keeps all processors busy to the end.
 clang_tidy() {
 	xargs -r ls -S | xargs -r -P "$job_count" -I{} clang-tidy --quiet {} "$@" 2>&1 |
-		sed -E '/^[0-9]+ warnings? generated/d'
+		sed -E '/^[0-9]+ (warning|error).* generated/d'
 }
 
 lint_tidy() {
@@ -55,15 +55,49 @@ lint_tidy() {
 	translation_units "$@" | clang_tidy -p build --extra-arg=-Wno-unknown-warning-option
 }
 
+unpack_peer_headers() {
+	refresh_package_lists
+	unpack_packages root libfabric-dev libmpich-dev libucx-dev
+}
+
+# The benchmark's back ends for other libraries, which make does not build.
+lint_tidy_peers() {
+	local file backend clean=true include=$cache/peer-headers/root/usr/include
+
+	cached peer-headers unpack_peer_headers
+	while read -r file; do
+		backend=$(basename "${file/twin/ucx}" .c)
+		clang_tidy -- -std=gnu11 -D_GNU_SOURCE -Iinclude -Ilib -isystem "$include" \
+			-isystem "$include"/*/mpich "-DBENCH_BACKEND=\"backend/$backend.h\"" <<<"$file" ||
+			clean=false
+	done < <(translation_units "$@")
+	$clean
+}
+
+# With the preprocessor flags that Kbuild gave GCC. The checks left out are set off by the
+# kernel's own macros, and by reference counts.
+lint_tidy_module() {
+	local module flags
+
+	module=$(build_module 6.1)
+	mapfile -t flags < <(sed 1q "${module%/*}/.main.o.cmd" |
+		grep -oP ' \K(-include \S+|-(I|D|std=|nostdinc|fshort-wchar)\S*)' | tr ' ' '\n' | tr -d "'")
+	translation_units "$@" | sed "/probe.c/d; s|^|$top/|" | clang_tidy --header-filter=/kmod/ \
+		--checks=-bugprone-sizeof-expression,-bugprone-branch-clone,-clang-analyzer-unix.Malloc \
+		-- -working-directory "$(kernel_dir 6.1)/build" -w "${flags[@]}"
+}
+
 lint_sparse() {
 	build_module "$default_kernel" C=2 CF='-Wsparse-error' >/dev/null
 }
 
+# Spacing is clang-format's to decide.
 lint_checkpatch() {
 	local scripts
 
 	scripts=$(checkpatch_dir)
-	perl "$scripts/checkpatch.pl" --no-tree --quiet --terse --show-types --file "$@"
+	perl "$scripts/checkpatch.pl" --no-tree --quiet --terse --no-summary --show-types \
+		--ignore BRACKET_SPACE --file "$@"
 }
 
 # check NAME FILE...: go on after a failure, so that one run shows everything.
@@ -76,10 +110,12 @@ check() {
 
 need format lint
 select_sources "$@"
-module_files=() user_files=() failed=()
+module_files=() peer_files=() user_files=() failed=()
 for file in "${c_files[@]}"; do
 	case $file in
 	kmod/*) module_files+=("$file") ;;
+	tools/bench/backend/kcomm.?) user_files+=("$file") ;;
+	tools/bench/backend/*) peer_files+=("$file") ;;
 	*) user_files+=("$file") ;;
 	esac
 done
@@ -89,6 +125,8 @@ check layers "${c_files[@]}"
 check shell "${shell_files[@]}"
 check checkpatch "${module_files[@]}"
 check sparse "${module_files[@]}"
+check tidy_module "${module_files[@]}"
+check tidy_peers "${peer_files[@]}"
 check tidy "${user_files[@]}"
 ((${#failed[@]} == 0)) || die "lint: failed: ${failed[*]}"
 say "lint: clean"
