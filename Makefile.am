@@ -17,7 +17,10 @@ CLEANFILES =
 EXTRA_DIST = LICENSE
 
 include lib/Makefile.inc
+include kmod/Makefile.inc
+include udev/Makefile.inc
 include tools/run/Makefile.inc
 include tools/ctl/Makefile.inc
 include tests/unit/Makefile.inc
+include tests/vm/Makefile.inc
 include scripts/Makefile.inc

@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: MIT
+# Built by `make check`, but run only in a guest, by run.sh.
+if HAVE_CUNIT
+check_PROGRAMS += tests/vm/module-test
+endif
+EXTRA_DIST += tests/vm/run.sh
+tests_vm_module_test_CPPFLAGS = $(tests_unit_unit_CPPFLAGS)
+tests_vm_module_test_LDADD = $(tests_unit_unit_LDADD)
+tests_vm_module_test_SOURCES = \
+	tests/unit/main.c \
+	tests/vm/host.c \
+	tests/vm/side.h \
+	tests/vm/support.c \
+	tests/vm/support.h
