@@ -57,8 +57,8 @@ def parse_arguments() -> argparse.Namespace:
     add("-t", "--time", default="20ms", help="length of a sample (20ms)")
     add("--far", default="150ns", metavar="TIME",
         help="the hop from which cores count as far (150ns)")
-    add("--timeout", type=count, default=120, metavar="SECONDS",
-        help="the most that one launch may take (120)")
+    add("--timeout", type=count, default=60, metavar="SECONDS",
+        help="the most that one launch may take (60)")
     add("--only", type=library_names, metavar="LIST",
         help=f"libraries to run, from kcomm, {', '.join(PEERS)}")
     add("--prefix", type=folder, action="append", default=[], metavar="DIR",
@@ -132,7 +132,7 @@ def time_workloads(library: Library, launch: Launch, known: list[str],
 
 def take_turn(library: Library, launch: Launch, known: list[str],
               args: argparse.Namespace) -> list[Record]:
-    """A peer that fails is named and passed over; kcomm's failure is fatal."""
+    """A peer's failure is only reported, but kcomm's is fatal."""
     try:
         if launch.workloads == (STARTUP,):
             return time_startup(library, launch, args)
@@ -155,13 +155,15 @@ def run_rounds(libraries: list[Library], earlier: list[Record],
                                              *known.values())):
             raise Failure(f"there is no workload or suite {name!r}")
     records: list[Record] = []
+    turns = [(launch, library) for launch in launches for library in libraries]
     for _ in range(args.rounds):
-        for launch in launches:
-            for library in libraries:
-                new = take_turn(library, launch, known[library.name], args)
-                if args.append:
-                    results.append(args.append, new)
-                records += new
+        for launch, library in list(turns):
+            new = take_turn(library, launch, known[library.name], args)
+            if not new:
+                turns.remove((launch, library))
+            elif args.append:
+                results.append(args.append, new)
+            records += new
     cases = {record.case for record in records}
     return [record for record in earlier if record.case in cases] + records
 

@@ -24,7 +24,7 @@ class Launch:
 def features(workload: str) -> str:
     """A peer may slow down for a feature that it was merely asked to have."""
     if workload in ONE_SIDED:
-        return "one-sided"
+        return "heap" if workload.endswith("-heap") else "allocated"
     if workload.startswith("am-"):
         return "active"
     return workload if workload in ("rate-multi", STARTUP) else "tagged"
@@ -40,7 +40,8 @@ def group(*workloads: str) -> list[Launch]:
 SUITES = {
     "core": group("pingpong", "rate", "deep", "stream", "stream-alloc",
                   "barrier", "allreduce"),
-    "many": [Launch(("barrier", "allreduce"), ranks=8),
+    "many": [Launch(("barrier", "allreduce"), "8", ranks=8),
+             Launch(("allreduce",), "1M", ranks=8),
              Launch(("barrier", "allreduce"), "8", ranks=32)],
     STARTUP: [Launch((STARTUP,), ranks=4)],
     "messages": group("pingpong-sync", "rate-inject", "rate-claim",

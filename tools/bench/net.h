@@ -45,7 +45,12 @@ enum net_mode {
 };
 
 /* Some libraries are faster without these, so each is asked for only when it will be used. */
-enum { NET_USE_AM = 1 << 0, NET_USE_RMA = 1 << 1, NET_USE_MULTI = 1 << 2 };
+enum {
+	NET_USE_AM = 1 << 0,
+	NET_USE_RMA_ALLOCATED = 1 << 1,
+	NET_USE_RMA_HEAP = 1 << 2,
+	NET_USE_MULTI = 1 << 3,
+};
 
 /* Two threads on one endpoint are the same peer, so no tag is used in both directions. */
 enum { TAG_CONTROL, TAG_CONTROL_BACK, TAG_DATA_BACK, TAG_DATA /* and all above */ };

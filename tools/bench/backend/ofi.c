@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* Setting up and taking down, on libfabric's shm provider. */
-#include <rdma/fi_cm.h>
-#include <rdma/fi_domain.h>
 #include <stdio.h>
 #include <string.h>
 

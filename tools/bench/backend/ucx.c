@@ -41,10 +41,12 @@ static void open_worker(struct net *net, enum net_mode mode, unsigned uses, stru
 
 	if (uses & NET_USE_AM)
 		params.features |= UCP_FEATURE_AM;
-	if (uses & NET_USE_RMA)
+	if (uses & (NET_USE_RMA_ALLOCATED | NET_USE_RMA_HEAP))
 		params.features |= UCP_FEATURE_RMA | UCP_FEATURE_AMO64;
 	must(ucp_config_read(NULL, NULL, &config));
-	must(ucp_config_modify(config, "TLS", "self,sm"));
+	/* Given cma, UCX makes system calls for gets and long puts even on mapped memory. */
+	must(ucp_config_modify(config, "TLS",
+			       uses == NET_USE_RMA_ALLOCATED ? "self,mm" : "self,sm"));
 	must(ucp_init(&params, config, &net->context));
 	ucp_config_release(config);
 	must(ucp_context_query(net->context, &context));

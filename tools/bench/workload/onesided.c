@@ -10,13 +10,14 @@
 
 #if NET_HAS_RMA
 
-enum { ON_ALLOCATED, ON_HEAP };
+#define ON_ALLOCATED NET_USE_RMA_ALLOCATED
+#define ON_HEAP NET_USE_RMA_HEAP
 
 static void prepare(struct run *run)
 {
 	run->state = data_alloc(sizeof(struct net_window));
 	run_alloc(run, 1);
-	net_window_open(run->net, run->state, run->workload->variant == ON_HEAP ? run->in : NULL,
+	net_window_open(run->net, run->state, run->workload->uses == ON_HEAP ? run->in : NULL,
 			run->stride);
 }
 
@@ -77,11 +78,11 @@ static void loop_fetch_add(struct run *run, uint64_t rounds)
 		data_check(window->base, run->size, run->stamp);
 }
 
-#define ONESIDED(name_, help_, sizes_, flags_, variant_, loop_)                                 \
-	{                                                                                       \
-		.name = (name_), .help = (help_), .sizes = (sizes_), .size_min = 1,             \
-		.unit = UNIT_NS, .flags = (flags_), .uses = NET_USE_RMA, .variant = (variant_), \
-		.prepare = prepare, .loop = (loop_), .release = release,                        \
+#define ONESIDED(name_, help_, sizes_, flags_, uses_, loop_)                             \
+	{                                                                                \
+		.name = (name_), .help = (help_), .sizes = (sizes_), .size_min = 1,      \
+		.unit = UNIT_NS, .flags = (flags_), .uses = (uses_), .prepare = prepare, \
+		.loop = (loop_), .release = release,                                     \
 	}
 
 #endif
