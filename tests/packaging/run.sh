@@ -48,6 +48,8 @@ load_under_udev() {
 }
 
 rmmod kcomm
+# Under emulation, depmod would take many minutes over the kernel's own modules.
+mount -t tmpfs tmpfs "$modules/kernel"
 copy_to_root "$tools"
 copy_to_root "$staging"
 
