@@ -21,6 +21,7 @@ include kmod/Makefile.inc
 include udev/Makefile.inc
 include tools/run/Makefile.inc
 include tools/ctl/Makefile.inc
+include tools/bench/Makefile.inc
 include tests/unit/Makefile.inc
 include tests/vm/Makefile.inc
 include scripts/Makefile.inc

@@ -12,6 +12,9 @@ include lib/util/Makefile.inc
 include lib/mem/Makefile.inc
 include lib/boot/Makefile.inc
 include lib/host/Makefile.inc
+include lib/transport/Makefile.inc
+include lib/core/Makefile.inc
+include lib/coll/Makefile.inc
 
 lib_LTLIBRARIES += libkcomm.la
 libkcomm_la_SOURCES =

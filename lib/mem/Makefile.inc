@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: MIT
 libkc_la_SOURCES += \
+	lib/mem/atomic.c \
+	lib/mem/atomic.h \
 	lib/mem/copy.c \
 	lib/mem/copy.h \
 	lib/mem/cursor.c \

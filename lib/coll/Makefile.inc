@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: MIT
+libkc_la_SOURCES += \
+	lib/coll/coll.c

@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: MIT
+/* Gives credit out and takes it in. The scheme is in credit.h. */
+#include "core/credit.h"
+
+#include "core/protocols.h"
+
+#define WINDOWS_MIN 64 /* kept out of the pool for peers that have yet to come */
+
+static size_t pool_room(const struct kcomm_ep *ep)
+{
+	size_t cap = ep->settings.unexpected_max;
+	size_t windows = kc_min(KC_WINDOW * kc_max(ep->peers.count, WINDOWS_MIN), cap / 4 * 3);
+	size_t table = (ep->match.mask + 1) * sizeof(struct kc_entry);
+	/* A sweep briefly holds the table and one of twice its size. */
+	size_t used = windows + ep->pooled + 3 * table;
+
+	return cap > used ? cap - used : 0;
+}
+
+static bool is_due(const struct kc_peer *peer)
+{
+	return !peer->gone && (peer->owed >= KC_WINDOW / 4 || (peer->starved && peer->owed));
+}
+
+bool kc_credit_retry(struct kcomm_ep *ep, struct kc_peer *peer)
+{
+	if (!is_due(peer))
+		return true;
+	if (!peer->sending)
+		kc_peer_connect(peer, true);
+	if (!kc_reserve(peer, 0))
+		return false;
+	kc_commit(peer, KC_CREDIT, peer->owed, 0);
+	peer->credit_given += peer->owed;
+	peer->owed = 0;
+	peer->starved = false;
+	return true;
+}
+
+void kc_credit_send(struct kcomm_ep *ep, struct kc_peer *peer)
+{
+	if (!kc_credit_retry(ep, peer))
+		kc_peer_mark_busy(ep, peer);
+}
+
+void kc_credit_stored(struct kcomm_ep *ep, struct kc_peer *peer, size_t price)
+{
+	struct kc_stats *stats = ep->stats;
+
+	stats->unexpected_bytes += price;
+	stats->unexpected_peak = kc_max(stats->unexpected_peak, stats->unexpected_bytes);
+	if (price <= pool_room(ep)) {
+		ep->pooled += price;
+		kc_credit_return(ep, peer, price);
+	} else {
+		peer->held += price;
+		kc_list_include(&ep->holding, &peer->holding);
+	}
+}
+
+static void release(struct kcomm_ep *ep, struct kc_peer *peer, size_t price)
+{
+	peer->held -= price;
+	peer->owed += price;
+	if (!peer->held)
+		kc_list_remove(&peer->holding);
+	/* Credit by the message would wake a starved sender for each one. */
+	if (peer->owed >= KC_WINDOW / 4 || !peer->held)
+		kc_credit_send(ep, peer);
+}
+
+void kc_credit_unstored(struct kcomm_ep *ep, struct kc_peer *peer, size_t price)
+{
+	size_t held = kc_min(price, peer->held);
+
+	ep->stats->unexpected_bytes -= price;
+	ep->pooled -= price - held;
+	if (held)
+		release(ep, peer, held);
+	while (!kc_list_empty(&ep->holding)) {
+		peer = kc_list_first(&ep->holding, struct kc_peer, holding);
+		if (peer->held > pool_room(ep))
+			break;
+		ep->pooled += peer->held;
+		release(ep, peer, peer->held);
+	}
+}
+
+void kc_credit_starve(struct kcomm_ep *ep, struct kc_peer *peer)
+{
+	if (peer->said_starved || !kc_reserve(peer, 0))
+		return;
+	kc_commit(peer, KC_STARVED, peer->credit_got, 0);
+	peer->said_starved = true;
+	ep->stats->credit_stalls++;
+}
+
+int kc_on_credit(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *packet)
+{
+	if (packet->word > (uint64_t)(KC_WINDOW - peer->credit))
+		return -EPROTO;
+	peer->credit += (int64_t)packet->word;
+	peer->credit_got += packet->word;
+	peer->said_starved = false;
+	return 0;
+}
+
+int kc_on_starved(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *packet)
+{
+	/* If more is on its way, the peer will say so again should that not do. */
+	if (packet->word == peer->credit_given) {
+		peer->starved = true;
+		kc_credit_send(ep, peer);
+	}
+	return 0;
+}
+
+/* Gives a starved peer the last of what it is owed. */
+static bool is_held_back(struct kcomm_ep *ep, struct kc_peer *peer)
+{
+	if (peer && peer->starved)
+		kc_credit_send(ep, peer);
+	return peer && peer->starved && !peer->owed && !peer->gone;
+}
+
+bool kc_credit_blocks(struct kcomm_ep *ep, const struct kc_req *req)
+{
+	unsigned others = ep->peers.living - 1, held_back = 0;
+	struct kc_peer *peer;
+
+	if (req->channel >= KCOMM_CHANNELS)
+		return false;
+	if (req->status.peer != KCOMM_ANY_PEER)
+		return is_held_back(ep, ep->peers.peers[req->status.peer]);
+	kc_list_for_each(peer, &ep->holding, holding)
+		held_back += is_held_back(ep, peer) && (peer->index != ep->rank || !others);
+	return held_back && held_back >= others;
+}
+
+void kc_credit_settle(struct kcomm_ep *ep)
+{
+	struct kc_peer *peer;
+
+	kc_list_for_each(peer, &ep->holding, holding)
+		kc_credit_send(ep, peer);
+}

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Credit keeps unexpected messages under their cap, so that rings can always be drained.
+ *
+ * A sender starts with one window, and pays for each message. The receiver gives the price
+ * back once the message is consumed, or at once if it is stored and the endpoint's pool has
+ * room. Otherwise the price is held, and the sender runs out. The pool is the cap less the
+ * windows, so a peer that has not flooded always has its own window to get through on.
+ */
+#ifndef KC_CORE_CREDIT_H
+#define KC_CORE_CREDIT_H
+
+#include "core/ep.h"
+
+#define KC_WINDOW ((int64_t)(128 * KC_KIB))
+#define KC_PRICE 128 /* of a message, besides its body */
+
+kc_inline size_t kc_price(const struct kc_packet *packet)
+{
+	return packet->control & KC_NO_CREDIT ? 0 : packet->len + KC_PRICE;
+}
+
+/* All that was ever paid to this peer. */
+kc_inline uint64_t kc_credit_spent(const struct kc_peer *peer)
+{
+	return KC_WINDOW + peer->credit_got - peer->credit;
+}
+
+void kc_credit_send(struct kcomm_ep *ep, struct kc_peer *peer);
+
+/* For messages that were consumed without being stored. */
+kc_inline void kc_credit_return(struct kcomm_ep *ep, struct kc_peer *peer, size_t price)
+{
+	peer->owed += price;
+	if (unlikely(peer->owed >= KC_WINDOW / 4))
+		kc_credit_send(ep, peer);
+}
+
+void kc_credit_stored(struct kcomm_ep *ep, struct kc_peer *peer, size_t price);
+void kc_credit_unstored(struct kcomm_ep *ep, struct kc_peer *peer, size_t price);
+/* A message to this peer cannot be paid for. */
+void kc_credit_starve(struct kcomm_ep *ep, struct kc_peer *peer);
+/* Whether every living peer that could send this receive a message is held back. */
+bool kc_credit_blocks(struct kcomm_ep *ep, const struct kc_req *req);
+
+#endif

@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: MIT
+/* Endpoints whose peers are the ranks of a job. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "boot/boot.h"
+#include "core/ep.h"
+
+#define OWN_DESCRIPTORS 16
+
+static int check_descriptors(const struct kcomm_ep *ep, int ranks)
+{
+	/* Descriptors are handed out lowest first, so those below ours are taken. */
+	size_t needed = ep->status_fd + OWN_DESCRIPTORS + 2 * (size_t)ranks;
+	struct rlimit limit;
+
+	if (ep->address.name.context || getrlimit(RLIMIT_NOFILE, &limit) ||
+	    needed <= limit.rlim_cur)
+		return 0;
+	return kc_fail(
+		-EMFILE,
+		"%d ranks on a node need %zu descriptors each, and the limit is %lu; raise it (ulimit -n %zu)",
+		ranks, needed, limit.rlim_cur, needed);
+}
+
+/* A rank that has failed takes part all the same, with no address, so that none waits for it. */
+static int exchange(struct kc_boot *boot, struct kcomm_ep *ep, int err)
+{
+	struct kc_address mine = { 0 }, *all = calloc(boot->size, sizeof(*all));
+	char cause[512];
+
+	if (!all)
+		return kc_fail_errno("allocate the ranks' addresses");
+	if (err) {
+		snprintf(cause, sizeof(cause), "%s", kcomm_last_error());
+		boot->allgather(boot, &mine, all, sizeof(mine));
+		kc_set_error("%s", cause);
+	} else {
+		err = boot->allgather(boot, &ep->address, all, sizeof(mine));
+	}
+	for (int rank = 0; rank < boot->size && !err; rank++) {
+		if (!all[rank].magic) {
+			kc_boot_rank_lost(rank);
+			err = kc_fail(-ECONNRESET, "rank %d could not open its endpoint", rank);
+		}
+	}
+	if (!err)
+		err = kc_ep_start(ep, all, boot->rank, boot->size);
+	free(all);
+	return err;
+}
+
+int kc_job_join(struct kc_boot *boot, const struct kcomm_attr *attr, bool in_job,
+		struct kcomm_ep **out)
+{
+	struct kcomm_ep *ep = NULL;
+	int err = kc_ep_create(attr, &ep);
+
+	if (!err) {
+		ep->in_job = in_job;
+		err = check_descriptors(ep, boot->size);
+	}
+	err = exchange(boot, ep, err);
+	if (!err)
+		*out = ep;
+	else if (ep)
+		kc_ep_destroy(ep);
+	return err;
+}
+
+int kcomm_init(const struct kcomm_attr *given, struct kcomm_ep **ep)
+{
+	struct kcomm_attr attr;
+	struct kc_boot boot;
+	int err = ep ? kc_attr_read(&attr, given) : kc_fail_null("ep");
+
+	if (!err)
+		err = kc_boot_open(&boot, &attr);
+	return err ? err : kc_job_join(&boot, &attr, true, ep);
+}

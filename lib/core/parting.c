@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: MIT
+/* What follows when a peer closes or dies: its last messages first, then every failure. */
+#include <sys/sdt.h>
+
+#include "boot/boot.h"
+#include "core/credit.h"
+#include "core/progress.h"
+#include "core/protocols.h"
+
+void kc_peer_expel(struct kcomm_ep *ep, struct kc_peer *peer)
+{
+	if (!peer->expelled)
+		kc_log(KCOMM_LOG_ERROR, "dropping peer %d, which broke the protocol", peer->index);
+	peer->expelled = true;
+	kc_list_include(&ep->peers.ending, &peer->ending);
+	kc_chore(ep);
+}
+
+static void fail_works(struct kcomm_ep *ep, struct kc_list *works)
+{
+	while (!kc_list_empty(works))
+		kc_work_finish(ep, kc_list_first(works, struct kc_work, of_peer), -ECONNRESET);
+}
+
+void kc_peer_cut(struct kcomm_ep *ep, struct kc_peer *peer)
+{
+	struct kc_conn *conn = peer->conn;
+
+	conn->status->state = peer->orderly ? KC_STATUS_CLOSED : KC_STATUS_DEAD;
+	/* First, since it waits for the peer's accesses to the buffers that are given back. */
+	conn->transport->ops->detach(conn);
+	peer->conn = NULL;
+	peer->fast = peer->local = NULL;
+	peer->gone = true;
+	peer->watched = false;
+	ep->peers.living--;
+	ep->peers.last_gone = peer->index;
+	ep->events++;
+	fail_works(ep, &peer->outgoing);
+	fail_works(ep, &peer->incoming);
+	kc_list_remove(&peer->busy);
+	kc_list_remove(&peer->filling);
+	kc_list_remove(&peer->ending);
+}
+
+/* False if some have to wait for memory. Their handlers come later, in their proper order. */
+static bool read_last_packets(struct kcomm_ep *ep, struct kc_peer *peer)
+{
+	struct kc_shm_conn *conn = peer->local;
+	bool was_quiet = ep->quiet, moving = true;
+
+	ep->quiet = true;
+	while (conn && conn->rx.ring && moving && !peer->expelled && !kc_ring_empty(&conn->rx)) {
+		uint32_t next = conn->rx.next;
+
+		kc_drain(ep, conn);
+		moving = conn->rx.next != next;
+	}
+	ep->quiet = was_quiet;
+	return moving || peer->expelled;
+}
+
+static void find_oldest_wildcard(struct kc_req *req, void *arg)
+{
+	struct kc_req **oldest = arg;
+
+	if (req->status.peer == KCOMM_ANY_PEER && (!*oldest || req->order < (*oldest)->order))
+		*oldest = req;
+}
+
+static void report_end(struct kcomm_ep *ep, struct kc_peer *peer)
+{
+	struct kc_req *oldest = NULL;
+
+	STAP_PROBE2(kcomm, peer_end, peer->index, peer->orderly);
+	kc_log(peer->orderly ? KCOMM_LOG_DEBUG : KCOMM_LOG_INFO, "peer %d has %s", peer->index,
+	       peer->orderly ? "closed" : "died");
+	ep->stats->peers_lost += !peer->orderly;
+	if (!peer->orderly && ep->in_job && peer->index < ep->ranks)
+		kc_boot_rank_lost(peer->index);
+	if (!ep->attr.on_peer && peer->orderly)
+		return;
+	if (!ep->attr.on_peer && ep->match.wild)
+		kc_match_each(&ep->match, SIZE_MAX, find_oldest_wildcard, &oldest);
+	if (oldest)
+		kc_recv_fail(ep, oldest, peer->index, -ECONNRESET);
+	else
+		kc_list_append(&ep->peers.ended, &peer->ending);
+}
+
+void kc_peers_part(struct kcomm_ep *ep)
+{
+	struct kc_peer *peer;
+
+	kc_list_for_each(peer, &ep->peers.ending, ending) {
+		if (!read_last_packets(ep, peer))
+			continue;
+		peer->orderly &= !peer->expelled;
+		kc_peer_cut(ep, peer);
+		report_end(ep, peer);
+	}
+	kc_peers_fail_receives(ep);
+}
+
+static bool is_alone(const struct kcomm_ep *ep)
+{
+	return ep->ranks > 1 && ep->peers.living == 1;
+}
+
+static bool is_sending_to_itself(const struct kcomm_ep *ep)
+{
+	const struct kc_peer *self = ep->peers.peers[ep->rank];
+
+	return self && (!kc_list_empty(&self->lines[KC_LINE_MESSAGES]) ||
+			kc_credit_spent(self) != self->credit_given + self->owed + self->held);
+}
+
+static void fail_if_hopeless(struct kc_req *req, void *arg)
+{
+	struct kcomm_ep *ep = arg;
+	int peer = req->status.peer;
+
+	if (peer != KCOMM_ANY_PEER) {
+		if (ep->peers.peers[peer]->gone)
+			kc_recv_fail(ep, req, peer, -ECONNRESET);
+	} else if (is_alone(ep) && !ep->check_lonely) {
+		kc_recv_fail(ep, req, ep->peers.last_gone, -ECONNRESET);
+	}
+}
+
+void kc_peers_fail_receives(struct kcomm_ep *ep)
+{
+	/* Inside a post, the caller may be about to send to itself. */
+	ep->check_lonely =
+		is_alone(ep) && ep->match.wild && (ep->quiet || is_sending_to_itself(ep));
+	ep->chores |= ep->check_lonely;
+	kc_match_each(&ep->match, SIZE_MAX, fail_if_hopeless, ep);
+}
+
+bool kc_peers_fail_wildcard(struct kcomm_ep *ep, struct kc_req *req, bool peeking)
+{
+	struct kc_peer *dead;
+
+	if (!ep->attr.on_peer && !kc_list_empty(&ep->peers.ended)) {
+		dead = kc_list_first(&ep->peers.ended, struct kc_peer, ending);
+		kc_list_remove(&dead->ending);
+		kc_recv_fail(ep, req, dead->index, -ECONNRESET);
+		return true;
+	}
+	if (!is_alone(ep))
+		return false;
+	if (!peeking) {
+		ep->check_lonely = true;
+		kc_chore(ep);
+	} else if (!is_sending_to_itself(ep)) {
+		kc_recv_fail(ep, req, ep->peers.last_gone, -ECONNRESET);
+		return true;
+	}
+	return false;
+}
+
+static void announce(struct kcomm_ep *ep, struct kc_peer *peer, enum kcomm_peer_event event)
+{
+	ep->events++;
+	ep->in_handler = true;
+	ep->attr.on_peer(ep, peer->index, event, ep->attr.context);
+	ep->in_handler = false;
+}
+
+void kc_peers_announce_joins(struct kcomm_ep *ep)
+{
+	while (!kc_list_empty(&ep->peers.joined)) {
+		struct kc_peer *peer = kc_list_first(&ep->peers.joined, struct kc_peer, joining);
+
+		kc_list_remove(&peer->joining);
+		announce(ep, peer, KCOMM_PEER_JOINED);
+	}
+}
+
+void kc_peers_announce_ends(struct kcomm_ep *ep)
+{
+	while (ep->attr.on_peer && !kc_list_empty(&ep->peers.ended)) {
+		struct kc_peer *peer = kc_list_first(&ep->peers.ended, struct kc_peer, ending);
+
+		kc_list_remove(&peer->ending);
+		announce(ep, peer, peer->orderly ? KCOMM_PEER_CLOSED : KCOMM_PEER_DIED);
+	}
+}

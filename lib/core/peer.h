@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: MIT */
+/* The table of peers, and what an endpoint keeps for each one that it has dealt with. */
+#ifndef KC_CORE_PEER_H
+#define KC_CORE_PEER_H
+
+#include <kcomm.h>
+
+#include "core/request.h"
+#include "transport/shm/shm.h"
+#include "util/chooser.h"
+#include "util/hash.h"
+
+#define KC_PEERS_MAX (1 << 24)
+#define KC_SIZE_CLASSES 6
+
+/* Work waits for room in one of these, in order. A line that is stuck holds up no other. */
+enum kc_line { KC_LINE_CONTROL, KC_LINE_MESSAGES, KC_LINE_RMA, KC_LINE_STREAMS, KC_LINES };
+
+/* All that a peer costs until it is used. */
+struct kc_contact {
+	struct kc_address address;
+	int index;
+	UT_hash_handle hh; /* by address.name.id */
+};
+
+struct kc_peer {
+	struct kc_shm_conn *fast; /* local, while messages need not wait in line */
+	int64_t credit;
+	int index;
+	bool watched; /* it lives, and its death would be noticed */
+	bool sending;
+	bool gone;
+	bool orderly; /* it went by closing */
+	bool expelled;
+	uint64_t id;
+	struct kc_conn *conn; /* NULL once it is gone */
+	struct kc_shm_conn *local; /* conn, if it is on this node */
+
+	/* Credit: see credit.h. */
+	size_t owed;
+	size_t held;
+	uint64_t credit_given;
+	uint64_t credit_got;
+	bool starved; /* it waits for credit from here */
+	bool said_starved;
+	struct kc_list holding;
+
+	struct kc_list lines[KC_LINES];
+	struct kc_list busy; /* on the endpoint's list while a line holds work */
+	struct kc_list outgoing; /* works posted here, oldest first */
+	struct kc_list incoming; /* works that the peer set off */
+	struct kc_list stored; /* its messages that wait here */
+	struct kc_list fills; /* works that wait for its bytes */
+	struct kc_list filling; /* on the endpoint's list while there are any */
+
+	/* Flushing: see flush.c. */
+	unsigned flushes;
+	uint64_t streams_sent;
+	uint64_t pinged;
+	uint64_t ponged;
+	int inject_error;
+
+	unsigned rma_active;
+	struct kc_known_card *cards; /* of regions that were named by id */
+
+	struct kc_chooser stores; /* enum kc_stores, for pipelined pieces */
+	struct kc_chooser paths[KC_SIZE_CLASSES]; /* mapped or pipelined, for large messages */
+	uint64_t filled_ticks; /* when its last transfer to here ended */
+	uint32_t heard; /* its packets so far, as of silent_ns */
+	int64_t silent_ns;
+
+	struct kc_list ending; /* on the endpoint's list of ends to act on, then to announce */
+	struct kc_list joining;
+	struct kc_status_peer unlisted; /* its row, if the status page has none for it */
+};
+
+struct kc_peers {
+	struct kc_peer **peers; /* NULL until used */
+	struct kc_contact **contacts; /* NULL where the index is free */
+	struct kc_contact *by_id;
+	unsigned count; /* indices are below this */
+	unsigned size;
+	unsigned first_free; /* no index below this is free */
+	unsigned living; /* contacts not known to be gone */
+	int last_gone;
+	bool all_watched;
+	struct kc_list ending;
+	struct kc_list joined; /* news for on_peer */
+	struct kc_list ended; /* news for on_peer, or else deaths that no wildcard has met */
+};
+
+extern const struct kc_transport_upcalls kc_upcalls;
+
+void kc_address_seal(struct kc_address *address);
+void kc_peers_init(struct kc_peers *peers);
+/* Returns the index. */
+int kc_peers_add(struct kcomm_ep *ep, const struct kc_address *address);
+/* The index of the endpoint with this id, or -ENOENT. */
+int kc_peers_find(struct kcomm_ep *ep, uint64_t id);
+/* Checks an index from the caller, and sets the peer up on first use. */
+int kc_peer_get(struct kcomm_ep *ep, int index, struct kc_peer **peer);
+/* See the transport's connect(). Does nothing for a peer that is gone. */
+int kc_peer_connect(struct kc_peer *peer, bool sending);
+/* Watches all whose death should fail a wildcard receive. */
+int kc_peers_watch_all(struct kcomm_ep *ep);
+void kc_peers_release(struct kcomm_ep *ep);
+
+/* parting.c */
+/* Has the next progress treat the peer as dead, for breaking the protocol. */
+kc_cold void kc_peer_expel(struct kcomm_ep *ep, struct kc_peer *peer);
+/* Detaches, and fails all works. Its stored messages and posted receives are left. */
+void kc_peer_cut(struct kcomm_ep *ep, struct kc_peer *peer);
+/* Acts on the ends that transports have reported. */
+void kc_peers_part(struct kcomm_ep *ep);
+/* Fails a wildcard receive, not yet posted, for an earlier death. True if it did. */
+bool kc_peers_fail_wildcard(struct kcomm_ep *ep, struct kc_req *req, bool peeking);
+/* Fails the receives that nobody is left to match. */
+void kc_peers_fail_receives(struct kcomm_ep *ep);
+void kc_peers_announce_joins(struct kcomm_ep *ep);
+void kc_peers_announce_ends(struct kcomm_ep *ep);
+
+#endif

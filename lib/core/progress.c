@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: MIT
+/* Reads packets and hands them to their protocols, and does all else that progress owes. */
+#include "core/progress.h"
+
+#include <string.h>
+#include <sys/sdt.h>
+
+#include "core/credit.h"
+#include "core/protocols.h"
+#include "core/wait.h"
+#include "util/clock.h"
+
+#define DRAIN_BUDGET 256 /* small messages from one ring before the others get a turn */
+#define SLOW_WEIGHT 8
+#define BUSY_SERVICE_NS (40 * KC_MS)
+
+static kc_on_packet *const handlers[KC_KIND_MASK + 1] = {
+	[KC_MESSAGE] = kc_on_message, [KC_AM] = kc_on_am,	[KC_PUT] = kc_on_rma,
+	[KC_GET] = kc_on_rma,	      [KC_ATOMIC] = kc_on_rma,	[KC_READY] = kc_on_ready,
+	[KC_DATA] = kc_on_data,	      [KC_WROTE] = kc_on_wrote, [KC_ACK] = kc_on_ack,
+	[KC_CANCEL] = kc_on_cancel,   [KC_CARD] = kc_on_card,	[KC_CREDIT] = kc_on_credit,
+	[KC_STARVED] = kc_on_starved, [KC_PING] = kc_on_ping,	[KC_PONG] = kc_on_pong,
+};
+
+/* False if the packet stays where it is. */
+static kc_noinline bool dispatch(struct kcomm_ep *ep, struct kc_peer *peer, uint32_t control,
+				 uint64_t word, const void *body, uint32_t len)
+{
+	struct kc_packet packet = { control, len, word, body };
+	kc_on_packet *handler = handlers[kc_kind_of(control)];
+	int err = kc_works_stock(&ep->works);
+
+	STAP_PROBE3(kcomm, packet, peer->index, control, len);
+	if (!err)
+		err = handler && len <= KC_BODY_MAX ? handler(ep, peer, &packet) : -EPROTO;
+	if (err == -EPROTO)
+		kc_peer_expel(ep, peer);
+	else if (err)
+		ep->shortage = err;
+	return !err;
+}
+
+/* The commonest case, start to finish: a bare message meets a plain receive. */
+kc_inline bool deliver_bare(struct kc_entry *entry, const struct kc_packet *packet)
+{
+	struct kc_req *req = entry->posted;
+
+	if (unlikely(req->flags || packet->len > req->status.len))
+		return false;
+	kc_posted_remove(&entry->posted, req);
+	kc_copy(req->status.buf, packet->body, packet->len);
+	req->status.len = packet->len;
+	kc_store_release(&req->state, KC_DONE);
+	return true;
+}
+
+kc_inline bool run_bare_am(struct kcomm_ep *ep, struct kc_peer *peer,
+			   const struct kc_packet *packet)
+{
+	struct kcomm_am am = { .peer = peer->index,
+			       .id = kc_top_of(packet->control) % KCOMM_AM_IDS,
+			       .payload = packet->body,
+			       .len = packet->len,
+			       .data = packet->word };
+
+	if (unlikely(!kc_am_can_run(ep, am.id)))
+		return false;
+	kc_am_run(ep, &am);
+	return true;
+}
+
+void kc_drain(struct kcomm_ep *ep, struct kc_shm_conn *conn)
+{
+	struct kc_peer *peer = conn->conn.owner;
+	uint64_t source = kc_source(peer->index, 0), head;
+	size_t count = 0, bytes = 0;
+	int budget = DRAIN_BUDGET;
+
+	while (kc_ring_peek(&conn->rx, &head)) {
+		struct kc_packet packet;
+		bool taken = false;
+
+		if (unlikely(!kc_ring_read(&conn->rx, head, &packet))) {
+			kc_peer_expel(ep, peer);
+			break;
+		}
+		if (likely(kc_is_bare(packet.control, KC_MESSAGE) && !ep->match.wild)) {
+			struct kc_entry *entry = kc_match_seek(
+				&ep->match, source | kc_top_of(packet.control), packet.word);
+
+			/* The caller has news, and may post for this one before it polls again. */
+			if (unlikely(!entry->posted) && count)
+				break;
+			taken = likely(entry->posted) && deliver_bare(entry, &packet);
+			ep->completed += taken;
+		} else if (kc_is_bare(packet.control, KC_AM)) {
+			taken = run_bare_am(ep, peer, &packet);
+		}
+		if (likely(taken)) {
+			STAP_PROBE3(kcomm, receive, peer->index, packet.word, packet.len);
+			count++;
+			bytes += packet.len;
+		} else if (dispatch(ep, peer, packet.control, packet.word, packet.body,
+				    packet.len)) {
+			budget -= SLOW_WEIGHT;
+			ep->events++;
+		} else {
+			break;
+		}
+		kc_shm_advance(conn, packet.len);
+		if (--budget <= 0)
+			break;
+	}
+	kc_shm_pause(conn);
+	ep->events += count;
+	ep->stats->eager_received += count;
+	ep->stats->eager_received_bytes += bytes;
+	kc_credit_return(ep, peer, bytes + count * KC_PRICE);
+}
+
+/* An idle endpoint looks at its sockets on each of the kernel's ticks, a busy one seldom. */
+void kc_tick(struct kcomm_ep *ep)
+{
+	int64_t now = kc_coarse_ns();
+
+	ep->until_tick = KC_TICK_POLLS;
+	if (now == ep->tick_ns)
+		return;
+	if (ep->events == ep->tick_events || now - ep->serviced_ns >= BUSY_SERVICE_NS ||
+	    (ep->recall_ns && now >= ep->recall_ns))
+		kc_request_service(ep);
+	ep->tick_ns = now;
+	ep->tick_events = ep->events;
+	ep->needs_weeding = true;
+}
+
+static void service(struct kcomm_ep *ep)
+{
+	int shortage = 0;
+
+	ep->needs_service = false;
+	ep->recall_ns = 0;
+	ep->serviced_ns = kc_coarse_ns();
+	for (unsigned i = 0; i < ep->transport_count; i++) {
+		int err = ep->transports[i]->ops->service(ep->transports[i]);
+
+		shortage = err ? err : shortage;
+	}
+	if (shortage && !ep->shortage)
+		kc_log(KCOMM_LOG_ERROR, "%s", kcomm_last_error());
+	ep->shortage = shortage;
+	if (ep->needs_weeding && !ep->lock.leader)
+		kc_shm_weed(&ep->shm);
+	ep->needs_weeding = false;
+}
+
+static bool handlers_are_due(const struct kcomm_ep *ep)
+{
+	return ep->due_first || !kc_list_empty(&ep->am_due) || !kc_list_empty(&ep->peers.joined) ||
+	       (ep->attr.on_peer && !kc_list_empty(&ep->peers.ended));
+}
+
+bool kc_has_urgent_chores(const struct kcomm_ep *ep)
+{
+	return ep->needs_service || !kc_list_empty(&ep->peers.ending) || handlers_are_due(ep);
+}
+
+void kc_do_chores(struct kcomm_ep *ep)
+{
+	bool new_rings = false;
+
+	if (ep->until_tick <= 1)
+		kc_tick(ep);
+	else
+		ep->until_tick--;
+	if (ep->armed)
+		kc_awake(ep, 0);
+	if (ep->needs_service || kc_load(ep->shm.attention)) {
+		service(ep);
+		new_rings = true;
+	}
+	if (kc_load(&ep->shm.home->summary)) {
+		kc_shm_answer_bell(&ep->shm);
+		new_rings = ep->disturbed = true;
+	}
+	if (!ep->quiet && !kc_list_empty(&ep->peers.joined))
+		kc_peers_announce_joins(ep);
+	if (new_rings)
+		kc_drain_all(ep);
+	if (!kc_list_empty(&ep->peers.ending))
+		kc_peers_part(ep);
+	if (ep->check_lonely && !ep->quiet)
+		kc_peers_fail_receives(ep);
+	kc_works_push(ep);
+	if (!ep->quiet && handlers_are_due(ep)) {
+		kc_am_run_due(ep);
+		kc_run_handlers(ep);
+		kc_peers_announce_ends(ep);
+	}
+	ep->chores =
+		!kc_list_empty(&ep->works.busy) || ep->check_lonely || kc_has_urgent_chores(ep);
+}
+
+void kc_poll_quietly(struct kcomm_ep *ep)
+{
+	if (ep->in_handler)
+		return;
+	ep->quiet = true;
+	kc_poll(ep);
+	ep->quiet = false;
+}
+
+int kcomm_progress(struct kcomm_ep *ep)
+{
+	int err = kc_enter_to_wait(ep);
+	uint64_t completed, events;
+
+	if (err)
+		return err;
+	completed = ep->completed;
+	events = ep->events;
+	ep->user_waits++;
+	kc_tick(ep);
+	kc_poll(ep);
+	if (unlikely(!kc_list_empty(&ep->filling)) && ep->events == events)
+		kc_fill_rescue(ep, kc_now_ns(), false);
+	return kc_leave(ep, (int)kc_min(ep->completed - completed, INT_MAX));
+}

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: MIT */
+/* What core's protocols offer each other. */
+#ifndef KC_CORE_PROTOCOLS_H
+#define KC_CORE_PROTOCOLS_H
+
+#include "core/ep.h"
+
+/*
+ * A poster gets an op whose common fields are checked, a started request, its local buffer
+ * and a stock of works. On success it has taken over the cursor, and will complete req; on
+ * failure it has left both alone. peer is NULL for KCOMM_ANY_PEER and for op->message.
+ */
+typedef int kc_poster(struct kcomm_ep *ep, const struct kcomm_op *op, struct kc_peer *peer,
+		      struct kc_cursor *cursor, struct kc_req *req);
+kc_poster kc_post_send, kc_post_recv, kc_post_rma, kc_post_flush;
+
+/* kcomm_post() once inside. It takes channels from KCOMM_CHANNELS up, which need no credit. */
+int kc_post(struct kcomm_ep *ep, const struct kcomm_op *op, struct kcomm_req *req);
+/* Gives a work its own copy of the bytes that the caller may reuse: header, and if need be payload. */
+int kc_work_keep(struct kcomm_ep *ep, struct kc_work *work, const struct kcomm_op *op,
+		 struct kc_cursor *cursor);
+
+/*
+ * A packet's handler has a stock of works, and a packet of its own to consume. It returns
+ * 0; -EPROTO; or -ENOMEM, to be given the same packet again later.
+ */
+typedef int kc_on_packet(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *packet);
+kc_on_packet kc_on_message, kc_on_am, kc_on_rma, kc_on_ready, kc_on_data, kc_on_wrote, kc_on_ack,
+	kc_on_cancel, kc_on_card, kc_on_credit, kc_on_starved, kc_on_ping, kc_on_pong;
+
+/* send.c */
+/* Sends the work's envelope and cursor. The work is bound, and may be gone on return. */
+void kc_send_work(struct kcomm_ep *ep, struct kc_work *work);
+/* Fills in an envelope, whose length is set, from the op's tag, channel, data and flags. */
+void kc_address_message(const struct kcomm_op *op, struct kc_envelope *envelope);
+/* The peer's part of a work is over. */
+void kc_work_done(struct kcomm_ep *ep, struct kc_work *work, int error, uint64_t value);
+void kc_send_cancel(struct kcomm_ep *ep, struct kc_work *work);
+
+/* recv.c */
+/* Ends a posted receive or probe that has met no message. */
+void kc_recv_fail(struct kcomm_ep *ep, struct kc_req *req, int peer, int error);
+void kc_recv_part_done(struct kcomm_ep *ep, struct kc_req *whole);
+
+/* stored.c */
+/* Copies a packet that has to wait, and files it under its peer. NULL if out of memory. */
+struct kc_message *kc_message_new(struct kcomm_ep *ep, struct kc_peer *peer,
+				  const struct kc_packet *packet);
+/* Acknowledges an arrival, if that is all that the sender waits for. */
+void kc_message_arrived(struct kcomm_ep *ep, struct kc_peer *peer,
+			const struct kc_envelope *envelope);
+/* Tells a sender that waits for a match that there will be none. */
+void kc_message_refuse(struct kcomm_ep *ep, struct kc_peer *peer,
+		       const struct kc_envelope *envelope, int error);
+/* Takes it off every list, so that nothing else finds it. */
+void kc_message_unfile(struct kcomm_ep *ep, struct kc_message *message);
+void kc_message_free(struct kcomm_ep *ep, struct kc_message *message);
+/* Drops the peer's stored and claimed messages. */
+void kc_messages_drop(struct kcomm_ep *ep, struct kc_peer *peer);
+
+/* am.c */
+#define kc_fail_am_id(id) \
+	kc_fail(-EINVAL, "the active message id is %u; the last is %d", id, KCOMM_AM_IDS - 1)
+
+void kc_am_init(struct kcomm_ep *ep);
+void kc_am_run_due(struct kcomm_ep *ep);
+
+/* Whether a message that has just come may be handled now, with none left behind. */
+kc_inline bool kc_am_can_run(const struct kcomm_ep *ep, unsigned id)
+{
+	return ep->am[id].handler && !ep->quiet && kc_list_empty(&ep->am[id].waiting);
+}
+
+kc_inline void kc_am_run(struct kcomm_ep *ep, const struct kcomm_am *am)
+{
+	struct kc_am_slot *slot = &ep->am[am->id];
+
+	ep->in_handler = ep->in_am = true;
+	slot->handler(ep, am, slot->context);
+	ep->in_handler = ep->in_am = false;
+	ep->stats->am_handled++;
+	ep->completed++;
+}
+
+/* stream.c: the sending half of a large transfer */
+void kc_offer(struct kcomm_ep *ep, struct kc_work *work, struct kc_offer *offer);
+/* Sends the cursor's bytes up to end, as DATA for their_id, and finishes the work. */
+void kc_stream(struct kcomm_ep *ep, struct kc_work *work, uint64_t their_id, size_t end);
+
+/* fill.c: the receiving half */
+/* Takes what fits of the offer into the bound work's cursor, and finishes the work. */
+void kc_fill_accept(struct kcomm_ep *ep, struct kc_work *work, uint64_t their_id,
+		    const struct kc_offer *offer, bool ack);
+/* Has the work take DATA until its cursor is full. */
+void kc_fill_expect(struct kcomm_ep *ep, struct kc_work *work);
+/* Ends a stream or a fill that a peer set off, and tells the peer. */
+void kc_transfer_abort(struct kcomm_ep *ep, struct kc_work *work, int error);
+/* Fetches bytes that a silent sender is not sending. True if it did. */
+bool kc_fill_rescue(struct kcomm_ep *ep, int64_t now_ns, bool at_once);
+
+/* rma.c */
+/* Checks a key, and returns its owner's index. */
+int kc_key_peer(struct kcomm_ep *ep, const struct kcomm_key *key);
+/* An operation that went by packets has its answer. */
+void kc_rma_done(struct kcomm_ep *ep, struct kc_work *work, int error, uint64_t value);
+void kc_rma_forget_cards(struct kc_peer *peer);
+
+/* region.c */
+void kc_regions_release(struct kcomm_ep *ep);
+
+/* credit.c and flush.c, for a busy peer. False while it must stay one. */
+bool kc_credit_retry(struct kcomm_ep *ep, struct kc_peer *peer);
+bool kc_flush_advance(struct kcomm_ep *ep, struct kc_peer *peer);
+/* Before sleeping: gives starved peers even the little that they are owed. */
+void kc_credit_settle(struct kcomm_ep *ep);
+/* Waits until the peer has answered once, and so has shared its heap; or is gone. */
+int kc_ping(struct kcomm_ep *ep, struct kc_peer *peer, int64_t timeout_ns);
+
+#endif

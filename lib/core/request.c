@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: MIT
+/* Starts requests, and completes them to their queue, counter or handler. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "boot/boot.h"
+#include "core/protocols.h"
+
+#define SPARE_MAX 256
+
+static struct kc_req *take_spare(struct kcomm_ep *ep)
+{
+	struct kc_req *req = ep->spare_reqs;
+
+	if (!req)
+		return malloc(sizeof(*req));
+	ep->spare_reqs = req->next;
+	ep->spare_req_count--;
+	return req;
+}
+
+static void retire(struct kcomm_ep *ep, struct kc_req *req, enum kc_req_state state)
+{
+	if (!(req->flags & KC_REQ_OWNED)) {
+		kc_store_release(&req->state, state);
+	} else if (ep->spare_req_count < SPARE_MAX) {
+		req->next = ep->spare_reqs;
+		ep->spare_reqs = req;
+		ep->spare_req_count++;
+	} else {
+		free(req);
+	}
+}
+
+void kc_free_spare_reqs(struct kcomm_ep *ep)
+{
+	while (ep->spare_reqs)
+		free(take_spare(ep));
+}
+
+static int start(struct kcomm_ep *ep, struct kcomm_req *callers, struct kcomm_cq *cq,
+		 kcomm_handler *handler, struct kcomm_counter *counter, struct kc_req **out)
+{
+	struct kc_req *req;
+
+	if (cq && kc_cq_reserve(cq))
+		return -ENOMEM;
+	req = callers ? kc_req_of(callers) : take_spare(ep);
+	if (!req) {
+		if (cq)
+			cq->pending--;
+		return kc_fail(-ENOMEM, "out of memory for a request");
+	}
+	kc_store(&req->state, KC_ENDING);
+	req->flags = (callers ? 0 : KC_REQ_OWNED) | (cq ? KC_REQ_CQ : 0) |
+		     (handler ? KC_REQ_HANDLER : 0) | (counter ? KC_REQ_COUNTER : 0);
+	if (cq)
+		req->cq = cq;
+	else
+		req->handler = handler;
+	req->counter = counter;
+	if (counter)
+		counter->pending++;
+	*out = req;
+	return 0;
+}
+
+int kc_req_start(struct kcomm_ep *ep, const struct kcomm_op *op, struct kcomm_req *callers,
+		 struct kc_req **req)
+{
+	int err = start(ep, callers, op->cq, op->handler, op->counter, req);
+
+	if (err)
+		return err;
+	(*req)->status = (struct kcomm_status){ .peer = op->peer, .tag = op->tag };
+	(*req)->channel = op->channel;
+	(*req)->context = op->context;
+	return 0;
+}
+
+int kc_req_start_part(struct kcomm_ep *ep, struct kc_req *whole, struct kc_req **part)
+{
+	bool to_cq = whole->flags & KC_REQ_CQ;
+	int err = start(ep, NULL, to_cq ? whole->cq : NULL, to_cq ? NULL : whole->handler,
+			whole->counter, part);
+
+	if (err)
+		return err;
+	(*part)->flags |= KC_REQ_PART;
+	(*part)->whole = whole;
+	(*part)->context = whole->context;
+	return 0;
+}
+
+void kc_req_abandon(struct kcomm_ep *ep, struct kc_req *req)
+{
+	if (req->flags & KC_REQ_CQ)
+		req->cq->pending--;
+	if (req->flags & KC_REQ_COUNTER)
+		req->counter->pending--;
+	retire(ep, req, KC_IDLE);
+}
+
+/* Makes the completion visible. A handler still has to be called. */
+static void tell(struct kcomm_ep *ep, struct kc_req *req, struct kcomm_event *event)
+{
+	struct kc_req *posted = req->flags & KC_REQ_PART ? req->whole : req;
+	bool has_event = req->flags & (KC_REQ_CQ | KC_REQ_HANDLER);
+
+	if (has_event) {
+		event->status = req->status;
+		event->context = req->context;
+		event->req = posted->flags & KC_REQ_OWNED ? NULL : (struct kcomm_req *)posted;
+	}
+	if (req->flags & KC_REQ_CQ)
+		kc_cq_push(req->cq, event);
+	if (req->flags & KC_REQ_COUNTER)
+		kc_counter_count(req->counter, &req->status);
+	ep->completed += (req->flags & (KC_REQ_OWNED | KC_REQ_TELLS)) != KC_REQ_OWNED;
+	retire(ep, req, has_event ? KC_IDLE : KC_DONE);
+}
+
+static void defer(struct kcomm_ep *ep, struct kc_req *req)
+{
+	kc_store(&req->state, KC_ENDING);
+	req->next = NULL;
+	if (ep->due_first)
+		ep->due_last->next = req;
+	else
+		ep->due_first = req;
+	ep->due_last = req;
+	kc_chore(ep);
+}
+
+void kc_complete(struct kcomm_ep *ep, struct kc_req *req, int error)
+{
+	struct kc_req *whole = req->flags & KC_REQ_PART ? req->whole : NULL;
+	struct kcomm_event event;
+
+	req->status.error = error;
+	ep->events++;
+	if (unlikely(error == -ECONNRESET) && ep->in_job && req->status.peer < ep->ranks &&
+	    req->status.peer >= 0)
+		kc_boot_rank_lost(req->status.peer);
+	if (req->flags & KC_REQ_WORK)
+		kc_work_free(ep, req->work);
+	if (req->flags & KC_REQ_HANDLER)
+		defer(ep, req);
+	else
+		tell(ep, req, &event);
+	if (whole)
+		kc_recv_part_done(ep, whole);
+}
+
+void kc_run_handlers(struct kcomm_ep *ep)
+{
+	/* Those that these handlers set off wait their turn, so that rings are read between. */
+	struct kc_req *req = ep->due_first;
+
+	ep->due_first = NULL;
+	ep->in_handler = true;
+	while (req) {
+		kcomm_handler *handler = req->handler;
+		struct kc_req *next = req->next;
+		struct kcomm_event event;
+
+		tell(ep, req, &event);
+		ep->events++;
+		handler(ep, &event);
+		req = next;
+	}
+	ep->in_handler = false;
+}
+
+static const char *fate(struct kcomm_ep *ep, int index)
+{
+	struct kc_peer *peer = (unsigned)index < ep->peers.count ? ep->peers.peers[index] : NULL;
+
+	if (!peer)
+		return "was removed";
+	return peer->gone && !peer->orderly ? "has died or cannot be reached" : "has closed";
+}
+
+int kc_explain(struct kcomm_ep *ep, const struct kcomm_status *status)
+{
+	const char *who = ep->in_job && status->peer < ep->ranks ? "rank" : "peer";
+	int error = status->error, peer = status->peer;
+
+	switch (error) {
+	case -ECONNRESET:
+		return kc_fail(error, "%s %d %s", who, peer, fate(ep, peer));
+	case -EMSGSIZE:
+		return kc_fail(
+			error,
+			"the buffer is too short for the %zu bytes that %s %d sent with tag %" PRIu64,
+			status->len, who, peer, status->tag);
+	case -ECANCELED:
+		return kc_fail(error, "the request was cancelled");
+	case -ESTALE:
+		return kc_fail(error, "that region of %s %d is gone; get a new key", who, peer);
+	case -EACCES:
+		return kc_fail(error, "the key's rights at %s %d do not allow this access", who,
+			       peer);
+	case -ERANGE:
+		return kc_fail(error, "the offset and length reach outside the region of %s %d",
+			       who, peer);
+	case -EINVAL:
+		return kc_fail(error, "the offset of an atomic's word is not aligned to its size");
+	case -ENOBUFS:
+		return kc_fail(
+			error,
+			"unmatched messages have filled KCOMM_UNEXPECTED_MAX (%zu bytes), and hold back the one awaited; receive them first, or raise it",
+			ep->settings.unexpected_max);
+	default:
+		errno = -error;
+		return kc_fail_errno("hear from a peer");
+	}
+}

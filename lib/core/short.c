@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The short forms of sending and receiving. Each does the commonest case on the spot, with
+ * no lock, call or allocation, and spells anything else as an op.
+ */
+#include <sys/sdt.h>
+
+#include "core/credit.h"
+#include "core/protocols.h"
+#include "core/wait.h"
+
+/* True if the message is in the ring. at_once keeps it from asking the receiver for room. */
+kc_inline bool try_send(struct kcomm_ep *ep, struct kc_peer *peer, uint32_t control, uint64_t word,
+			const void *buf, size_t len, size_t max, bool at_once)
+{
+	struct kc_shm_conn *conn = likely(peer) ? peer->fast : NULL;
+	int64_t credit;
+	void *body;
+
+	if (unlikely(!conn || len > max || !buf))
+		return false;
+	credit = peer->credit - (int64_t)(len + KC_PRICE);
+	if (unlikely(credit < 0))
+		return false;
+	body = at_once ? kc_ring_reserve(&conn->tx, len) : kc_reserve(peer, len);
+	if (unlikely(!body))
+		return false;
+	STAP_PROBE3(kcomm, send, peer->index, word, len);
+	kc_copy(body, buf, len);
+	kc_shm_commit(conn, control, word, len);
+	peer->credit = credit;
+	ep->stats->eager_sent++;
+	ep->stats->eager_sent_bytes += len;
+	return true;
+}
+
+/* True if the receive is posted. */
+kc_inline bool try_recv(struct kcomm_ep *ep, struct kc_peer *peer, int index, uint64_t tag,
+			void *buf, size_t len, struct kc_req *req)
+{
+	struct kc_entry *entry;
+
+	if (unlikely(!peer || !peer->watched || tag == KCOMM_ANY_TAG || !buf || len > SSIZE_MAX ||
+		     !ep->match.room))
+		return false;
+	entry = kc_match_entry(&ep->match, kc_source(index, 0), tag);
+	if (unlikely(entry->stored))
+		return false;
+	req->status = (struct kcomm_status){ .peer = index, .tag = tag, .len = len, .buf = buf };
+	req->state = KC_POSTED;
+	req->channel = 0;
+	req->flags = 0;
+	kc_posted_push(&ep->match, &entry->posted, req);
+	return true;
+}
+
+/* After kc_enter(), which is all that kept a thread-safe endpoint off the fast path. */
+static struct kc_peer *entered_peer(struct kcomm_ep *ep, int index)
+{
+	return (unsigned)index < ep->peers.count && !(ep->mode & KC_CLOSING) ?
+		       ep->peers.peers[index] :
+		       NULL;
+}
+
+/* Stands for an empty buffer, which may be NULL. */
+static void *or_empty(const void *buf, size_t len)
+{
+	static char nothing;
+
+	return len ? (void *)buf : &nothing;
+}
+
+static int send_entered(struct kcomm_ep *ep, int index, uint32_t control, uint64_t tag,
+			const void *buf, size_t len, struct kcomm_req *req)
+{
+	struct kc_peer *peer = entered_peer(ep, index);
+	bool am = kc_kind_of(control) == KC_AM;
+
+	if (try_send(ep, peer, control, tag, or_empty(buf, len), len,
+		     req ? KC_EAGER_MAX : KCOMM_EAGER_LEN, false)) {
+		if (req)
+			kc_req_done_at_once(req, index, tag, len);
+		return 0;
+	}
+	return kc_post(ep,
+		       &(struct kcomm_op){ .opcode = am ? KCOMM_OP_AM : KCOMM_OP_SEND,
+					   .flags = req ? 0 : KCOMM_INJECT,
+					   .peer = index,
+					   .am_id = kc_top_of(control),
+					   .tag = tag,
+					   .buf = buf,
+					   .len = len },
+		       req);
+}
+
+static int recv_entered(struct kcomm_ep *ep, int index, uint64_t tag, void *buf, size_t len,
+			struct kcomm_req *req)
+{
+	if (try_recv(ep, entered_peer(ep, index), index, tag, buf ? buf : or_empty(buf, len), len,
+		     kc_req_of(req))) {
+		req->status.buf = buf;
+		return 0;
+	}
+	return kc_post(ep,
+		       &(struct kcomm_op){ .opcode = KCOMM_OP_RECV,
+					   .peer = index,
+					   .tag = tag,
+					   .ignore = tag == KCOMM_ANY_TAG ? UINT64_MAX : 0,
+					   .buf = buf,
+					   .len = len },
+		       req);
+}
+
+static kc_noinline int isend_slow(struct kcomm_ep *ep, int peer, uint64_t tag, const void *buf,
+				  size_t len, struct kcomm_req *req)
+{
+	int err = req ? kc_enter(ep) : kc_fail_null("req");
+
+	return err ? err : kc_leave(ep, send_entered(ep, peer, KC_MESSAGE, tag, buf, len, req));
+}
+
+int kcomm_isend(struct kcomm_ep *ep, int peer, uint64_t tag, const void *buf, size_t len,
+		struct kcomm_req *req)
+{
+	if (unlikely(!req || !try_send(ep, kc_fast_peer(ep, peer), KC_MESSAGE, tag, buf, len,
+				       KC_EAGER_MAX, true)))
+		return isend_slow(ep, peer, tag, buf, len, req);
+	kc_req_done_at_once(req, peer, tag, len);
+	return 0;
+}
+
+static kc_noinline int send_slow(struct kcomm_ep *ep, int peer, uint64_t tag, const void *buf,
+				 size_t len)
+{
+	struct kcomm_req req;
+	int err = kc_enter_to_wait(ep);
+
+	if (err)
+		return err;
+	err = send_entered(ep, peer, KC_MESSAGE, tag, buf, len, &req);
+	return kc_leave(ep, err ? err : kc_wait_posted(ep, kc_req_of(&req)));
+}
+
+int kcomm_send(struct kcomm_ep *ep, int index, uint64_t tag, const void *buf, size_t len)
+{
+	struct kc_peer *peer = kc_fast_peer(ep, index);
+
+	if (likely(peer && !ep->in_handler &&
+		   try_send(ep, peer, KC_MESSAGE, tag, buf, len, KC_EAGER_MAX, true)))
+		return 0;
+	return send_slow(ep, index, tag, buf, len);
+}
+
+static kc_noinline int inject_slow(struct kcomm_ep *ep, int peer, uint32_t control, uint64_t tag,
+				   const void *buf, size_t len)
+{
+	int err = kc_enter(ep);
+
+	return err ? err : kc_leave(ep, send_entered(ep, peer, control, tag, buf, len, NULL));
+}
+
+int kcomm_inject(struct kcomm_ep *ep, int peer, uint64_t tag, const void *buf, size_t len)
+{
+	if (likely(try_send(ep, kc_fast_peer(ep, peer), KC_MESSAGE, tag, buf, len, KCOMM_EAGER_LEN,
+			    true)))
+		return 0;
+	return inject_slow(ep, peer, KC_MESSAGE, tag, buf, len);
+}
+
+int kcomm_am_inject(struct kcomm_ep *ep, int peer, unsigned id, const void *buf, size_t len)
+{
+	uint32_t control = KC_AM | id << KC_TOP_SHIFT;
+
+	if (unlikely(id >= KCOMM_AM_IDS))
+		return kc_fail_am_id(id);
+	if (likely(try_send(ep, kc_fast_peer(ep, peer), control, 0, buf, len, KCOMM_EAGER_LEN,
+			    true)))
+		return 0;
+	return inject_slow(ep, peer, control, 0, buf, len);
+}
+
+static kc_noinline int irecv_slow(struct kcomm_ep *ep, int peer, uint64_t tag, void *buf,
+				  size_t len, struct kcomm_req *req)
+{
+	int err = req ? kc_enter(ep) : kc_fail_null("req");
+
+	return err ? err : kc_leave(ep, recv_entered(ep, peer, tag, buf, len, req));
+}
+
+int kcomm_irecv(struct kcomm_ep *ep, int peer, uint64_t tag, void *buf, size_t len,
+		struct kcomm_req *req)
+{
+	if (likely(req &&
+		   try_recv(ep, kc_fast_peer(ep, peer), peer, tag, buf, len, kc_req_of(req))))
+		return 0;
+	return irecv_slow(ep, peer, tag, buf, len, req);
+}
+
+int kcomm_recv(struct kcomm_ep *ep, int peer, uint64_t tag, void *buf, size_t len,
+	       struct kcomm_status *status)
+{
+	struct kcomm_req req;
+	int err = kc_enter_to_wait(ep);
+
+	if (err)
+		return err;
+	if (unlikely(!try_recv(ep, kc_fast_peer(ep, peer), peer, tag, buf, len, kc_req_of(&req)))) {
+		err = recv_entered(ep, peer, tag, buf, len, &req);
+		if (err)
+			return kc_leave(ep, err);
+	}
+	err = kc_wait_posted(ep, kc_req_of(&req));
+	if (status)
+		*status = req.status;
+	return kc_leave(ep, err);
+}

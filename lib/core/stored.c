@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: MIT
+/* Messages that wait at their receiver: for a receive, for a handler, or under a claim. */
+#include <stdlib.h>
+#include <sys/sdt.h>
+
+#include "core/credit.h"
+#include "core/protocols.h"
+
+struct kc_message *kc_message_new(struct kcomm_ep *ep, struct kc_peer *peer,
+				  const struct kc_packet *packet)
+{
+	struct kc_message *message = malloc(sizeof(*message) + packet->len);
+
+	if (!message)
+		return NULL;
+	message->peer = peer;
+	message->packet = *packet;
+	message->packet.body = message->body;
+	kc_copy(message->body, packet->body, packet->len);
+	kc_list_init(&message->of_all);
+	kc_list_append(&peer->stored, &message->of_peer);
+	ep->stats->unexpected++;
+	STAP_PROBE3(kcomm, unexpected, peer->index, packet->word, packet->len);
+	kc_credit_stored(ep, peer, kc_price(packet));
+	return message;
+}
+
+static bool awaits_match(const struct kc_envelope *envelope)
+{
+	return envelope->control & (KC_SYNC | KC_LARGE);
+}
+
+void kc_message_arrived(struct kcomm_ep *ep, struct kc_peer *peer,
+			const struct kc_envelope *envelope)
+{
+	bool large = envelope->control & KC_LARGE;
+
+	STAP_PROBE3(kcomm, receive, peer->index, envelope->word, envelope->offer.len);
+	*(large ? &ep->stats->large_received : &ep->stats->eager_received) += 1;
+	*(large ? &ep->stats->large_received_bytes : &ep->stats->eager_received_bytes) +=
+		envelope->offer.len;
+	if (envelope->control & KC_DELIVERY && !awaits_match(envelope))
+		kc_ack(ep, peer, envelope->id, 0, 0);
+}
+
+void kc_message_refuse(struct kcomm_ep *ep, struct kc_peer *peer,
+		       const struct kc_envelope *envelope, int error)
+{
+	/* With no memory for it, the sender learns from this endpoint's end instead. */
+	if (awaits_match(envelope) && !kc_works_stock(&ep->works))
+		kc_ack(ep, peer, envelope->id, error, 0);
+}
+
+void kc_message_unfile(struct kcomm_ep *ep, struct kc_message *message)
+{
+	if (kc_kind_of(message->packet.control) == KC_MESSAGE && !kc_list_empty(&message->of_all))
+		kc_match_unstore(&ep->match, message);
+	kc_list_remove(&message->of_all);
+	kc_list_remove(&message->of_peer);
+}
+
+void kc_message_free(struct kcomm_ep *ep, struct kc_message *message)
+{
+	kc_credit_unstored(ep, message->peer, kc_price(&message->packet));
+	free(message);
+}
+
+static void drop(struct kcomm_ep *ep, struct kc_message *message, int error)
+{
+	struct kc_envelope envelope;
+
+	if (!kc_envelope_read(&envelope, &message->packet))
+		kc_message_refuse(ep, message->peer, &envelope, error);
+	kc_message_unfile(ep, message);
+	kc_message_free(ep, message);
+}
+
+void kc_messages_drop(struct kcomm_ep *ep, struct kc_peer *peer)
+{
+	struct kc_message *message;
+
+	kc_list_for_each(message, &peer->stored, of_peer)
+		drop(ep, message, -ECONNRESET);
+	for (uint32_t i = 0; i < ep->claims.size && ep->claims.used; i++) {
+		message = ep->claims.slots[i].item;
+		if (message && message->peer == peer) {
+			kc_ids_remove(&ep->claims, i + 1);
+			drop(ep, message, -ECONNRESET);
+		}
+	}
+}
+
+int kc_on_cancel(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *packet)
+{
+	struct kc_envelope envelope;
+	struct kc_message *message;
+
+	kc_list_for_each(message, &peer->stored, of_peer) {
+		if (message->packet.control & KC_HAS_ID &&
+		    !kc_envelope_read(&envelope, &message->packet) && envelope.id == packet->word &&
+		    awaits_match(&envelope)) {
+			drop(ep, message, -ECANCELED);
+			break;
+		}
+	}
+	return 0;
+}

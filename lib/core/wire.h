@@ -1,0 +1,140 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Core's packets. A packet's control is its kind, flags above that, and 16 bits on top
+ * that depend on the kind. An id names a work at the side that chose it.
+ *
+ *   kind      top      word       body
+ *   MESSAGE   channel  tag        the envelope's optional parts, then the payload
+ *   AM        id       immediate  the same
+ *   PUT, GET           id         kc_rma_wire, a tile if TILED, a small put's payload
+ *   ATOMIC    op,type  id         kc_rma_wire
+ *   READY              id         kc_ready: send these bytes of a large transfer
+ *   DATA               id         the next bytes of one
+ *   WROTE              id         those bytes were written directly instead
+ *   ACK                id         kc_ack: that work is over
+ *   CANCEL             id         withdraw that message, if it is still unmatched
+ *   CARD               region id  kc_card_ref: where a region's card is
+ *   CREDIT             bytes
+ *   STARVED            all the credit that the sender has been given
+ *   PING, PONG         a mark, echoed
+ */
+#ifndef KC_CORE_WIRE_H
+#define KC_CORE_WIRE_H
+
+#include "transport/transport.h"
+
+enum kc_kind {
+	KC_MESSAGE,
+	KC_AM,
+	KC_PUT,
+	KC_GET,
+	KC_ATOMIC,
+	KC_READY,
+	KC_DATA,
+	KC_WROTE,
+	KC_ACK,
+	KC_CANCEL,
+	KC_CARD,
+	KC_CREDIT,
+	KC_STARVED,
+	KC_PING,
+	KC_PONG,
+	KC_KINDS,
+};
+
+#define KC_KIND_MASK 0xf
+#define KC_TOP_SHIFT 16
+
+/* An envelope's optional parts come in the order of these flags. */
+enum {
+	KC_HAS_DATA = 1 << 4, /* a word */
+	KC_HAS_ID = 1 << 5, /* a word: the sender waits for an ACK or a READY */
+	KC_LARGE = 1 << 6, /* a kc_offer, in place of the payload */
+	KC_HAS_HEADER = 1 << 7, /* its length in a word, and itself, padded to a word */
+	KC_SYNC = 1 << 8,
+	KC_DELIVERY = 1 << 9,
+	KC_NOTIFY = 1 << 10,
+	KC_NO_CREDIT = 1 << 11,
+	KC_BY_ID = 1 << 12,
+	KC_WANTS_CARD = 1 << 13,
+	KC_TILED = 1 << 14,
+};
+
+#define KC_EAGER_MAX (16 * KC_KIB)
+
+/* Bytes that wait at their sender. */
+struct kc_offer {
+	uint64_t len;
+	uint64_t address; /* if they are contiguous, or 0 */
+	uint64_t offset; /* in the sender's heap, or KC_NOT_MAPPED */
+};
+
+struct kc_ready {
+	uint64_t id; /* the receiver's */
+	uint64_t start; /* it fetches the bytes before this itself */
+	uint64_t end;
+	uint64_t offset; /* of its buffer in its heap, or KC_NOT_MAPPED: write there */
+	uint32_t epoch; /* for that write */
+	uint32_t will_ack;
+};
+
+struct kc_ack {
+	int64_t error;
+	uint64_t value; /* what an atomic found */
+};
+
+struct kc_card_ref {
+	uint64_t serial;
+	uint64_t offset; /* in the owner's heap */
+};
+
+struct kc_rma_wire {
+	uint64_t region; /* its serial, or with KC_BY_ID its id */
+	uint64_t offset;
+	union {
+		struct kc_offer offer; /* only len, unless KC_LARGE */
+		struct {
+			uint64_t operand;
+			uint64_t compare;
+		};
+	};
+};
+
+/* A message or an active message, unpacked. */
+struct kc_envelope {
+	uint32_t control;
+	uint32_t header_len;
+	uint64_t word;
+	uint64_t data;
+	uint64_t id;
+	struct kc_offer offer; /* len is always the payload's */
+	const void *header;
+	const void *payload;
+};
+
+kc_inline enum kc_kind kc_kind_of(uint32_t control)
+{
+	return control & KC_KIND_MASK;
+}
+
+kc_inline unsigned kc_top_of(uint32_t control)
+{
+	return control >> KC_TOP_SHIFT;
+}
+
+/* Whether the body is the payload and nothing else. */
+kc_inline bool kc_is_bare(uint32_t control, enum kc_kind kind)
+{
+	return (uint16_t)control == kind;
+}
+
+/* The bytes ahead of the payload. */
+size_t kc_envelope_len(const struct kc_envelope *envelope);
+void kc_envelope_write(const struct kc_envelope *envelope, void *body);
+/* -EPROTO if the packet is malformed. header and payload point into its body. */
+int kc_envelope_read(struct kc_envelope *envelope, const struct kc_packet *packet);
+
+/* Copies len bytes from the front of what is left of a packet, if it has them. */
+bool kc_packet_take(struct kc_packet *packet, void *to, size_t len);
+
+#endif

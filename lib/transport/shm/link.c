@@ -1,0 +1,459 @@
+// SPDX-License-Identifier: MIT
+/*
+ * How two endpoints on a node meet and part, by notes over a host's link.
+ *
+ * Whoever first needs the other connects and says HELLO, which is enough to learn of a
+ * death. A sender adds its HOME and a RING, and may write at once. A receiver answers with
+ * its own HOME. An endpoint that has a heap adds a RING and the HEAP. BYE marks a close.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/segment.h"
+#include "transport/shm/private.h"
+#include "util/clock.h"
+#include "util/fd.h"
+#include "util/log.h"
+
+#define RETRY_NS KC_MS
+#define SILENCE_NS (5 * KC_SECOND) /* how long a new link has to say hello */
+
+/* In the order in which they are sent. */
+enum kc_note_kind { NOTE_HELLO, NOTE_HOME, NOTE_RING, NOTE_HEAP, NOTE_BYE };
+
+union note {
+	struct {
+		uint32_t kind;
+		uint32_t version;
+		uint8_t secret[KC_SECRET_LEN]; /* HELLO: the listener's */
+		struct kc_address from; /* HELLO */
+		struct kc_guard guard; /* HOME */
+	};
+	uint8_t bytes[KC_NOTE_LEN];
+};
+
+/* Owns an accepted link until it has said hello. */
+struct stranger {
+	struct kc_conn conn; /* with no transport, which tells it from a real one */
+	struct kc_link *link;
+	int64_t since_ns;
+	struct kc_list node;
+};
+
+_Static_assert(sizeof(union note) == KC_NOTE_LEN, "a note fits");
+
+static void recall(struct kc_shm *shm, int64_t delay_ns)
+{
+	shm->transport.config.upcalls->recall(shm->transport.config.core, delay_ns);
+}
+
+static void unsettle(struct kc_shm_conn *conn, int64_t delay_ns)
+{
+	kc_list_include(&kc_shm_of(conn)->unsettled, &conn->unsettled);
+	recall(kc_shm_of(conn), delay_ns);
+}
+
+static void mark_gone(struct kc_shm_conn *conn)
+{
+	conn->gone = true;
+	unsettle(conn, 0);
+}
+
+static void add_link(struct kc_shm_conn *conn, struct kc_link *link)
+{
+	struct kc_shm *shm = kc_shm_of(conn);
+	bool kernel = link->host == shm->hosts[KC_HOST_KERNEL];
+
+	link->owner = &conn->conn;
+	if (kernel)
+		kc_shm_stats(shm)->module_links++;
+	else
+		kc_shm_stats(shm)->portable_links++;
+	if (!conn->links[0])
+		conn->conn.status->host = kernel ? KC_STATUS_MODULE : KC_STATUS_PORTABLE;
+	conn->links[conn->links[0] != NULL] = link;
+}
+
+/* ---- Sending notes ---- */
+
+static int send_note(struct kc_shm *shm, struct kc_link *link, unsigned kind,
+		     const struct kc_address *to, int segment)
+{
+	union note note = { .bytes = { 0 } };
+
+	note.kind = kind;
+	note.version = KC_WIRE_VERSION;
+	if (kind == NOTE_HELLO) {
+		memcpy(note.secret, to->name.secret, KC_SECRET_LEN);
+		note.from = *shm->transport.config.address;
+	} else if (kind == NOTE_HOME) {
+		note.guard = shm->guard;
+	}
+	return link->host->ops->send(link, note.bytes, segment);
+}
+
+static int dial(struct kc_shm_conn *conn, struct kc_link **link)
+{
+	struct kc_shm *shm = kc_shm_of(conn);
+	struct kc_host *host = shm->hosts[KC_HOST_KERNEL];
+	int err;
+
+	if (host && conn->address->name.context) {
+		err = host->ops->connect(host, &conn->address->name, link);
+		if (!err || err == -EAGAIN)
+			return err;
+		conn->conn.status->module_error = -err;
+		kc_shm_stats(shm)->fallbacks += err != -ECONNREFUSED;
+	}
+	host = shm->hosts[KC_HOST_PORTABLE];
+	return host->ops->connect(host, &conn->address->name, link);
+}
+
+static int introduce(struct kc_shm_conn *conn)
+{
+	struct kc_link *link;
+	int err = dial(conn, &link);
+
+	if (err)
+		return err;
+	if (send_note(kc_shm_of(conn), link, NOTE_HELLO, conn->address, -1)) {
+		/* Perhaps dropped for silence during a pause. The next dial will tell. */
+		link->host->ops->disconnect(link);
+		return -EAGAIN;
+	}
+	add_link(conn, link);
+	if (conn->address->name.id == kc_shm_of(conn)->transport.config.address->name.id)
+		recall(kc_shm_of(conn), 0);
+	return 0;
+}
+
+static int create_ring(struct kc_shm_conn *conn)
+{
+	struct kc_shm *shm = kc_shm_of(conn);
+	struct kc_host *host = conn->links[0]->host, *portable = shm->hosts[KC_HOST_PORTABLE];
+	int fd = host->ops->segment_create(host, KC_SEGMENT_RING, KC_RING_LEN);
+	void *ring;
+	int err;
+
+	if (fd < 0 && host != portable) {
+		kc_shm_stats(shm)->fallbacks++;
+		fd = portable->ops->segment_create(portable, KC_SEGMENT_RING, KC_RING_LEN);
+	}
+	err = fd < 0 ? fd : kc_segment_map(fd, KC_RING_LEN, &ring);
+	if (err) {
+		kc_fd_close(fd);
+		return err;
+	}
+	kc_ring_tx_init(&conn->tx, ring, KC_RING_START);
+	conn->ring_fd = fd;
+	shm->transport.config.status->queues++;
+	return 0;
+}
+
+static int send_segment(struct kc_shm_conn *conn, unsigned kind)
+{
+	struct kc_shm *shm = kc_shm_of(conn);
+	int err;
+
+	if (kind != NOTE_RING)
+		return send_note(shm, conn->links[0], kind, NULL,
+				 kind == NOTE_HOME ? shm->home_fd : shm->heap_fd);
+	err = conn->tx.ring ? 0 : create_ring(conn);
+	if (!err)
+		err = send_note(shm, conn->links[0], kind, NULL, conn->ring_fd);
+	if (!err) {
+		kc_fd_close(conn->ring_fd);
+		conn->ring_fd = -1;
+	}
+	return err;
+}
+
+/* Sends what is wanted, and arranges for the rest. Only a local shortage is an error. */
+static int send_notes(struct kc_shm_conn *conn, unsigned wanted)
+{
+	int err = 0;
+
+	conn->notes_wanted |= wanted;
+	if (conn->gone)
+		return 0;
+	if (conn->notes_wanted && kc_shm_of(conn)->heap_fd >= 0)
+		conn->notes_wanted |= 1 << NOTE_RING | 1 << NOTE_HEAP;
+	if (!conn->links[0])
+		err = introduce(conn);
+	for (unsigned kind = NOTE_HOME; kind <= NOTE_HEAP && !err; kind++) {
+		if (!(conn->notes_wanted & ~conn->notes_sent & 1 << kind))
+			continue;
+		err = send_segment(conn, kind);
+		conn->notes_sent |= !err << kind;
+	}
+	if (err == -ECONNREFUSED || err == -ECONNRESET) {
+		mark_gone(conn);
+		return 0;
+	}
+	if (err)
+		unsettle(conn, RETRY_NS);
+	return err == -EAGAIN ? 0 : err;
+}
+
+int kc_shm_connect(struct kc_conn *conn, bool sending)
+{
+	return send_notes(kc_shm_conn_of(conn), sending ? 1 << NOTE_HOME | 1 << NOTE_RING : 0);
+}
+
+bool kc_shm_ring_sent(const struct kc_shm_conn *conn)
+{
+	return conn->notes_sent & 1 << NOTE_RING;
+}
+
+void kc_shm_share_heap(struct kc_shm *shm, int fd)
+{
+	struct kc_shm_conn *conn;
+
+	shm->heap_fd = fd;
+	kc_list_for_each(conn, &shm->all, all)
+		if (conn->notes_wanted)
+			send_notes(conn, 0);
+}
+
+void kc_shm_hang_up(struct kc_shm_conn *conn)
+{
+	/* Even a peer that was never spoken to must be able to tell this from a death. */
+	if (!conn->gone && !conn->links[0])
+		introduce(conn);
+	for (unsigned i = 0; i < ARRAY_SIZE(conn->links) && conn->links[i]; i++) {
+		struct kc_link *link = conn->links[i];
+
+		if (!conn->gone)
+			send_note(kc_shm_of(conn), link, NOTE_BYE, NULL, -1);
+		link->host->ops->disconnect(link);
+	}
+}
+
+/* ---- Receiving notes ---- */
+
+static int take_ring(struct kc_shm_conn *conn, int segment)
+{
+	void *ring;
+	int err = kc_segment_map(segment, KC_RING_LEN, &ring);
+
+	if (err)
+		return err;
+	kc_ring_rx_init(&conn->rx, ring, KC_RING_START);
+	conn->rx.base[KC_AREA_LANE] = conn->home->lanes;
+	conn->rx.size[KC_AREA_LANE] = sizeof(conn->home->lanes);
+	kc_shm_of(conn)->transport.config.status->queues++;
+	kc_shm_add_ring(conn);
+	send_notes(conn, 1 << NOTE_HOME);
+	return 0;
+}
+
+static int take_note(struct kc_shm_conn *conn, const union note *note, int segment)
+{
+	if (note->kind == NOTE_HOME && !conn->home) {
+		conn->guard = note->guard;
+		return kc_segment_map(segment, sizeof(*conn->home), (void **)&conn->home);
+	}
+	if (note->kind == NOTE_RING && conn->home && !conn->rx.ring)
+		return take_ring(conn, segment);
+	if (note->kind == NOTE_HEAP && conn->rx.ring && !conn->heap.base) {
+		conn->conn.status->map_error = -kc_view_open(&conn->heap, segment);
+		return 0;
+	}
+	if (note->kind != NOTE_BYE)
+		return kc_fail(-EPROTO, "a note of kind %u came out of turn", note->kind);
+	conn->said_bye = true;
+	mark_gone(conn);
+	return 0;
+}
+
+/* False if a note had to stay where it was. */
+static bool read_link(struct kc_shm_conn *conn, struct kc_link *link)
+{
+	union note note;
+	int segment, got;
+
+	while ((got = link->host->ops->recv(link, note.bytes, &segment)) > 0) {
+		got = take_note(conn, &note, segment);
+		kc_fd_close(segment);
+		if (got) {
+			kc_log(KCOMM_LOG_ERROR, "dropping process %d: %s", link->pid,
+			       kcomm_last_error());
+			break;
+		}
+	}
+	if (got == -EMFILE) {
+		kc_shm_of(conn)->shortage = got;
+		unsettle(conn, RETRY_NS);
+		return false;
+	}
+	if (got)
+		mark_gone(conn);
+	return true;
+}
+
+static bool read_links(struct kc_shm_conn *conn)
+{
+	struct kc_shm *shm = kc_shm_of(conn);
+	bool all = true;
+
+	for (unsigned i = 0; i < ARRAY_SIZE(conn->links) && conn->links[i]; i++)
+		all &= read_link(conn, conn->links[i]);
+	/* That may have swallowed a wake. */
+	if (conn->rx.ring)
+		kc_list_include(&shm->polled, &conn->polled);
+	shm->transport.config.upcalls->stirred(shm->transport.config.core);
+	return all;
+}
+
+void kc_shm_read_notes(struct kc_shm_conn *conn)
+{
+	read_links(conn);
+}
+
+/* ---- Admitting ---- */
+
+static bool knows_secret(struct kc_shm *shm, const union note *note)
+{
+	const uint8_t *secret = shm->transport.config.address->name.secret;
+	uint8_t differs = 0;
+
+	for (unsigned i = 0; i < KC_SECRET_LEN; i++)
+		differs |= secret[i] ^ note->secret[i];
+	return note->kind == NOTE_HELLO && note->version == KC_WIRE_VERSION && !differs;
+}
+
+static void forget(struct stranger *stranger)
+{
+	kc_list_remove(&stranger->node);
+	free(stranger);
+}
+
+static void turn_away(struct kc_shm *shm, struct kc_link *link)
+{
+	kc_shm_stats(shm)->refused_links++;
+	link->host->ops->disconnect(link);
+}
+
+/* False if the link has yet to say anything. */
+static bool admit(struct kc_shm *shm, struct kc_link *link)
+{
+	const struct kc_transport_config *config = &shm->transport.config;
+	struct kc_conn *conn = NULL;
+	union note note;
+	int segment, got = link->host->ops->recv(link, note.bytes, &segment);
+
+	if (!got)
+		return false;
+	if (got > 0) {
+		kc_fd_close(segment);
+		if (knows_secret(shm, &note))
+			conn = config->upcalls->accepted(config->core, &shm->transport, &note.from);
+	}
+	if (conn && !kc_shm_conn_of(conn)->links[1]) {
+		add_link(kc_shm_conn_of(conn), link);
+		read_links(kc_shm_conn_of(conn));
+	} else {
+		turn_away(shm, link);
+	}
+	return true;
+}
+
+static void on_accepted(void *upper, struct kc_link *link)
+{
+	struct kc_shm *shm = upper;
+	struct stranger *stranger;
+
+	if (admit(shm, link))
+		return;
+	stranger = calloc(1, sizeof(*stranger));
+	if (!stranger) {
+		turn_away(shm, link);
+		return;
+	}
+	stranger->link = link;
+	stranger->since_ns = kc_now_ns();
+	link->owner = &stranger->conn;
+	kc_list_append(&shm->strangers, &stranger->node);
+}
+
+static void on_readable(void *upper, struct kc_link *link)
+{
+	struct kc_conn *owner = link->owner;
+
+	if (owner->transport)
+		read_links(kc_shm_conn_of(owner));
+	else if (admit(upper, link))
+		forget(container_of(owner, struct stranger, conn));
+}
+
+const struct kc_host_upcalls kc_shm_host_upcalls = { on_accepted, on_readable };
+
+void kc_shm_drop_strangers(struct kc_shm *shm, int64_t until_ns)
+{
+	struct stranger *stranger;
+
+	kc_list_for_each(stranger, &shm->strangers, node) {
+		if (stranger->since_ns > until_ns) {
+			recall(shm, stranger->since_ns - until_ns);
+			return;
+		}
+		turn_away(shm, stranger->link);
+		forget(stranger);
+	}
+}
+
+/* ---- Service ---- */
+
+/* Afterwards, every link that had said hello before the call belongs to its conn. */
+static void service_hosts(struct kc_shm *shm)
+{
+	struct stranger *stranger;
+
+	for (unsigned i = 0; i < KC_HOSTS; i++) {
+		int err = shm->hosts[i] ? shm->hosts[i]->ops->service(shm->hosts[i]) : 0;
+
+		if (err < 0)
+			shm->shortage = err;
+	}
+	kc_list_for_each(stranger, &shm->strangers, node)
+		on_readable(shm, stranger->link);
+}
+
+static void settle(struct kc_shm_conn *conn)
+{
+	struct kc_shm *shm = kc_shm_of(conn);
+	const struct kc_transport_config *config = &shm->transport.config;
+	bool was_gone = conn->gone;
+	int err;
+
+	kc_list_remove(&conn->unsettled);
+	if (!read_links(conn))
+		return;
+	if (!was_gone) {
+		err = send_notes(conn, 0);
+		shm->shortage = err ? err : shm->shortage;
+	} else if (shm->shortage) {
+		unsettle(conn, RETRY_NS); /* its last link may be among those not accepted */
+	} else {
+		kc_list_remove(&conn->unsettled);
+		config->upcalls->ended(config->core, &conn->conn, conn->said_bye);
+	}
+}
+
+int kc_shm_service(struct kc_transport *transport)
+{
+	struct kc_shm *shm = container_of(transport, struct kc_shm, transport);
+	struct kc_list batch;
+
+	shm->shortage = 0;
+	service_hosts(shm);
+	kc_list_take(&batch, &shm->unsettled);
+	/* A peer's end is reported only after a look for links that it left on its way out. */
+	if (!kc_list_empty(&batch))
+		service_hosts(shm);
+	while (!kc_list_empty(&batch))
+		settle(kc_list_first(&batch, struct kc_shm_conn, unsettled));
+	if (!kc_list_empty(&shm->strangers))
+		kc_shm_drop_strangers(shm, kc_now_ns() - SILENCE_NS);
+	return shm->shortage;
+}

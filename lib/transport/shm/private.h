@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* What the files of the shared-memory transport offer each other. */
+#ifndef KC_TRANSPORT_SHM_PRIVATE_H
+#define KC_TRANSPORT_SHM_PRIVATE_H
+
+#include "transport/shm/shm.h"
+
+/* link.c */
+extern const struct kc_host_upcalls kc_shm_host_upcalls;
+int kc_shm_connect(struct kc_conn *conn, bool sending);
+int kc_shm_service(struct kc_transport *transport);
+/* Takes in the notes that have come from this peer. */
+void kc_shm_read_notes(struct kc_shm_conn *conn);
+/* Whether the peer has been sent the ring, so that packets in it cannot be lost. */
+bool kc_shm_ring_sent(const struct kc_shm_conn *conn);
+void kc_shm_hang_up(struct kc_shm_conn *conn);
+void kc_shm_drop_strangers(struct kc_shm *shm, int64_t until_ns);
+
+/* bell.c */
+bool kc_shm_enable_barrier(void);
+/* Gives a new incoming ring its place on the doorbell, and polls it. */
+void kc_shm_add_ring(struct kc_shm_conn *conn);
+void kc_shm_arm(struct kc_transport *transport);
+void kc_shm_disarm(struct kc_transport *transport);
+
+/* lane.c */
+void kc_shm_borrow_lane(struct kc_shm_conn *conn);
+/* True if the lane keeps conn's outgoing ring mapped, to learn when it is free. */
+bool kc_shm_leave_lane(struct kc_shm_conn *conn);
+void kc_shm_free_lanes(struct kc_shm *shm);
+
+#endif

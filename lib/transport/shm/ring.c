@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: MIT
+/* The ring's set-up and its exchange of space. The protocol is in ring.h. */
+#include "transport/shm/ring.h"
+
+_Static_assert(sizeof(struct kc_slot) == 32, "two slots share a line");
+_Static_assert(sizeof(struct kc_ring) <= KC_RING_LEN, "a ring fits its segment");
+_Static_assert(2 * KC_BODY_MAX + KC_DATA_BATCH <= KC_RING_DATA,
+	       "the longest body fits a drained ring, after a wrap and unreturned space");
+
+void kc_ring_tx_init(struct kc_ring_tx *tx, struct kc_ring *ring, uint32_t start)
+{
+	*tx = (struct kc_ring_tx){ .ring = ring, .next = start, .limit = start };
+	tx->areas[KC_AREA_DATA] = (struct kc_area){ .base = ring->data, .last = KC_RING_DATA };
+	for (unsigned i = 0; i < KC_AREAS; i++)
+		tx->areas[i].written = ring->bytes_read[i] = start;
+	ring->slots_read = start;
+	ring->attention = KC_RING_FENCED;
+	/* A zeroed slot reads as the packet whose number ends in 16 zero bits. */
+	if ((uint16_t)-start < KC_RING_SLOTS)
+		ring->slots[0].head = KC_RING_SLOTS;
+}
+
+void kc_ring_rx_init(struct kc_ring_rx *rx, struct kc_ring *ring, uint32_t start)
+{
+	*rx = (struct kc_ring_rx){ .ring = ring, .next = start, .due = start + KC_RING_BATCH };
+	for (unsigned i = 0; i < KC_AREAS; i++)
+		rx->read[i] = rx->returned[i] = start;
+	rx->base[KC_AREA_DATA] = ring->data;
+	rx->size[KC_AREA_DATA] = KC_RING_DATA;
+}
+
+/* A count that makes no sense leaves no room. */
+static uint32_t room_left(uint32_t size, uint32_t written, const uint32_t *read)
+{
+	/* Pairs with kc_ring_return(): the receiver is done with what it has returned. */
+	uint32_t unread = written - kc_load_acquire(read);
+
+	return unread <= size ? size - unread : 0;
+}
+
+void kc_ring_refresh(struct kc_ring_tx *tx)
+{
+	struct kc_ring *ring = tx->ring;
+
+	tx->limit = tx->next + room_left(KC_RING_SLOTS, tx->next, &ring->slots_read);
+	for (unsigned i = 0; i < KC_AREAS; i++) {
+		struct kc_area *area = &tx->areas[i];
+
+		area->room =
+			room_left(area->last - area->first, area->written, &ring->bytes_read[i]);
+	}
+}
+
+bool kc_ring_return(struct kc_ring_rx *rx)
+{
+	struct kc_ring *ring = rx->ring;
+
+	for (unsigned i = 0; i < KC_AREAS; i++) {
+		kc_store_release(&ring->bytes_read[i], rx->read[i]);
+		rx->returned[i] = rx->read[i];
+	}
+	kc_store_release(&ring->slots_read, rx->next);
+	rx->due = rx->next + KC_RING_BATCH;
+	/* Pairs with kc_shm_arm(): it sees this space, or this sees its wish. */
+	kc_fence();
+	return kc_load(&ring->wants_room) && kc_exchange(&ring->wants_room, 0);
+}

@@ -1,0 +1,227 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The ring that carries one sender's packets to one receiver.
+ *
+ * A packet is a 32-byte slot. A body of up to 16 bytes lies in the slot; a longer one in
+ * the ring's data area, or in a lane that the sender has lent from its home segment.
+ *
+ * Publishing. The sender writes the body, then the slot's head with release order. The
+ * head holds the packet's number, so the receiver polls the slot itself, with acquire
+ * order, and no index is shared.
+ *
+ * Returning space. In batches, the receiver stores how far it has read, with release
+ * order; the sender loads that, with acquire order, only when it has run out.
+ *
+ * Waking. After publishing, the sender loads `attention`:
+ *
+ *   POLLED    nothing more to do. The load may pass the publishing store, so a receiver
+ *             that ends this state runs membarrier() before it looks at the ring again.
+ *   FENCED    fence, and load again. Rings start here, and return here after each sleep,
+ *             so that only a long run of packets makes a sleeper pay for membarrier().
+ *   IGNORED   the receiver has stopped polling: change it to FENCED and ring the doorbell.
+ *
+ * Each side keeps its own positions, and checks whatever it reads of the other's.
+ */
+#ifndef KC_TRANSPORT_SHM_RING_H
+#define KC_TRANSPORT_SHM_RING_H
+
+#include "transport/transport.h"
+
+#define KC_RING_LEN (64 * KC_KIB)
+#define KC_RING_SLOTS 256
+#define KC_RING_INLINE 16
+#define KC_RING_DATA (55 * KC_KIB)
+
+/* How much is returned at a time. */
+#define KC_RING_BATCH 64
+#define KC_DATA_BATCH (12 * KC_KIB)
+#define KC_LANE_BATCH (64 * KC_KIB)
+
+/* Counters start just below their wrap, so that every job crosses it. */
+#define KC_RING_START ((uint32_t)-1024)
+
+/* Neighbouring lines are prefetched in pairs. */
+#define kc_ring_part __attribute__((aligned(2 * KC_LINE)))
+
+enum { KC_RING_POLLED, KC_RING_FENCED, KC_RING_IGNORED };
+enum { KC_AREA_DATA, KC_AREA_LANE, KC_AREAS };
+
+/* Where a long body is. */
+struct kc_place {
+	uint32_t area;
+	uint32_t offset; /* in the data area, or in the sender's lanes */
+	uint32_t end; /* the area's running count of bytes, after this body */
+};
+
+struct kc_slot {
+	uint64_t head; /* from the low end: 16 bits of number, 16 of length, 32 of control */
+	uint64_t word;
+	union {
+		uint8_t body[KC_RING_INLINE];
+		struct kc_place place;
+	};
+};
+
+struct kc_ring {
+	kc_ring_part uint32_t attention;
+	uint32_t bell; /* the receiver's number for this ring on its doorbell */
+	uint32_t can_barrier; /* the receiver has membarrier(), so POLLED is allowed */
+
+	kc_ring_part uint32_t slots_read;
+	uint32_t bytes_read[KC_AREAS];
+	uint32_t wants_room; /* the sender is going to sleep until those change */
+
+	/* The receiver's direct access to the sender's memory: see direct.h. */
+	kc_ring_part uint32_t closed;
+	uint32_t epoch;
+	kc_ring_part uint64_t access;
+
+	kc_ring_part struct kc_slot slots[KC_RING_SLOTS];
+	kc_ring_part char data[KC_RING_DATA];
+};
+
+/* A circular buffer of bodies, as its sender sees it. A body never wraps. */
+struct kc_area {
+	char *base;
+	uint32_t first; /* it spans [first, last) from base */
+	uint32_t last;
+	uint32_t offset;
+	uint32_t written;
+	uint32_t room;
+};
+
+/* Zeroed, it has no room. */
+struct kc_ring_tx {
+	struct kc_ring *ring;
+	uint32_t next;
+	uint32_t limit;
+	struct kc_place reserved;
+	struct kc_area areas[KC_AREAS];
+};
+
+struct kc_ring_rx {
+	struct kc_ring *ring;
+	uint32_t next;
+	uint32_t due; /* space is returned when next gets here */
+	uint32_t read[KC_AREAS];
+	uint32_t returned[KC_AREAS];
+	const char *base[KC_AREAS];
+	uint32_t size[KC_AREAS];
+};
+
+/* The sender sets up a zeroed ring; the receiver joins with the same start. */
+void kc_ring_tx_init(struct kc_ring_tx *tx, struct kc_ring *ring, uint32_t start);
+void kc_ring_rx_init(struct kc_ring_rx *rx, struct kc_ring *ring, uint32_t start);
+/* Takes in the space that the receiver has returned. */
+void kc_ring_refresh(struct kc_ring_tx *tx);
+/* Returns all space read so far. True if the sender must be woken for it. */
+bool kc_ring_return(struct kc_ring_rx *rx);
+
+kc_inline struct kc_slot *kc_ring_slot(struct kc_ring *ring, uint32_t number)
+{
+	return &ring->slots[number % KC_RING_SLOTS];
+}
+
+/* Needs a free slot. */
+kc_inline void *kc_ring_reserve_in(struct kc_ring_tx *tx, unsigned which, size_t len)
+{
+	struct kc_area *area = &tx->areas[which];
+	uint32_t size = kc_round_up(len, KC_LINE);
+	uint32_t offset = area->offset;
+	uint32_t taken = size;
+
+	if (unlikely(size > area->last - offset)) {
+		taken += area->last - offset;
+		offset = area->first;
+	}
+	if (unlikely(taken > area->room))
+		return NULL;
+	tx->reserved = (struct kc_place){ which, offset, area->written + taken };
+	return area->base + offset;
+}
+
+/* Room for a body, or NULL until a refresh finds more. Nothing is taken until it is published. */
+kc_inline void *kc_ring_reserve(struct kc_ring_tx *tx, size_t len)
+{
+	if (unlikely(tx->next == tx->limit))
+		return NULL;
+	if (len <= KC_RING_INLINE)
+		return kc_ring_slot(tx->ring, tx->next)->body;
+	return kc_ring_reserve_in(tx, KC_AREA_DATA, len);
+}
+
+/* True if the receiver may not be polling. */
+kc_inline bool kc_ring_publish(struct kc_ring_tx *tx, uint32_t control, uint64_t word, size_t len)
+{
+	struct kc_ring *ring = tx->ring;
+	uint32_t number = tx->next++;
+	struct kc_slot *slot = kc_ring_slot(ring, number);
+
+	if (len > KC_RING_INLINE) {
+		struct kc_area *area = &tx->areas[tx->reserved.area];
+
+		area->room -= tx->reserved.end - area->written;
+		area->written = tx->reserved.end;
+		area->offset = tx->reserved.offset + kc_round_up(len, KC_LINE);
+		slot->place = tx->reserved;
+	}
+	slot->word = word;
+	/* Pairs with kc_ring_peek(). */
+	kc_store_release(&slot->head, (uint64_t)control << 32 | len << 16 | (uint16_t)number);
+	/* The compiler's half of the pair with membarrier() in stop_polling(). */
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	return kc_load(&ring->attention) != KC_RING_POLLED;
+}
+
+kc_inline bool kc_ring_peek(const struct kc_ring_rx *rx, uint64_t *head)
+{
+	/* Pairs with kc_ring_publish(). */
+	*head = kc_load_acquire(&kc_ring_slot(rx->ring, rx->next)->head);
+	return (uint16_t)*head == (uint16_t)rx->next;
+}
+
+kc_inline bool kc_ring_empty(const struct kc_ring_rx *rx)
+{
+	uint64_t head;
+
+	return !kc_ring_peek(rx, &head);
+}
+
+/* The packet whose head was peeked. False if its body is out of bounds. */
+kc_inline bool kc_ring_read(const struct kc_ring_rx *rx, uint64_t head, struct kc_packet *packet)
+{
+	struct kc_slot *slot = kc_ring_slot(rx->ring, rx->next);
+	uint32_t area, offset;
+
+	packet->control = head >> 32;
+	packet->len = (uint16_t)(head >> 16);
+	packet->word = slot->word;
+	packet->body = slot->body;
+	if (packet->len <= KC_RING_INLINE)
+		return true;
+
+	area = kc_load(&slot->place.area) % KC_AREAS;
+	offset = kc_load(&slot->place.offset) & -KC_LINE;
+	if (unlikely((uint64_t)offset + packet->len > rx->size[area]))
+		return false;
+	packet->body = rx->base[area] + offset;
+	return true;
+}
+
+/* Done with the packet that was read. True if it is time for kc_ring_return(). */
+kc_inline bool kc_ring_advance(struct kc_ring_rx *rx, size_t len)
+{
+	const struct kc_place *place = &kc_ring_slot(rx->ring, rx->next++)->place;
+	uint32_t area;
+
+	if (len > KC_RING_INLINE) {
+		area = kc_load(&place->area) % KC_AREAS;
+		rx->read[area] = place->end;
+		if (rx->read[area] - rx->returned[area] >=
+		    (area == KC_AREA_LANE ? KC_LANE_BATCH : KC_DATA_BATCH))
+			return true;
+	}
+	return rx->next == rx->due;
+}
+
+#endif

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: MIT
+/* An id is a slot's generation above its index plus one. */
+#include "util/ids.h"
+
+#include <stdlib.h>
+
+#include "util/log.h"
+
+int kc_ids_reserve(struct kc_ids *ids, uint32_t count)
+{
+	struct kc_id_slot *slots;
+	size_t size;
+
+	if (likely(ids->size - ids->used >= count))
+		return 0;
+	size = 2 * ((size_t)ids->size + count);
+	slots = size < UINT32_MAX ? reallocarray(ids->slots, size, sizeof(*slots)) : NULL;
+	if (!slots)
+		return kc_fail(-ENOMEM, "out of memory for pending operations");
+	/* The free list ends at the old size, so the new slots continue it. */
+	for (size_t i = ids->size; i < size; i++)
+		slots[i] = (struct kc_id_slot){ .next_free = i + 1 };
+	ids->slots = slots;
+	ids->size = size;
+	return 0;
+}
+
+uint64_t kc_ids_add(struct kc_ids *ids, void *item)
+{
+	uint32_t index = ids->first_free;
+	struct kc_id_slot *slot = &ids->slots[index];
+
+	ids->first_free = slot->next_free;
+	ids->used++;
+	slot->item = item;
+	return (uint64_t)slot->generation << 32 | (index + 1);
+}
+
+void kc_ids_remove(struct kc_ids *ids, uint64_t id)
+{
+	uint32_t index = (uint32_t)id - 1;
+	struct kc_id_slot *slot = &ids->slots[index];
+
+	slot->item = NULL;
+	slot->generation++;
+	slot->next_free = ids->first_free;
+	ids->first_free = index;
+	ids->used--;
+}
+
+void kc_ids_release(struct kc_ids *ids)
+{
+	free(ids->slots);
+}
