@@ -54,6 +54,16 @@ int kc_peers_find(struct kcomm_ep *ep, uint64_t id)
 	return contact ? contact->index : -ENOENT;
 }
 
+uint64_t kc_peer_node(struct kcomm_ep *ep, int index)
+{
+	return ep->peers.contacts[index]->address.node;
+}
+
+bool kc_peer_is_local(struct kcomm_ep *ep, int index)
+{
+	return kc_peer_node(ep, index) == ep->address.node;
+}
+
 static bool grow(struct kc_peers *peers)
 {
 	size_t size = kc_max(2 * (size_t)peers->size, 16);

@@ -97,6 +97,10 @@ void kc_peers_init(struct kc_peers *peers);
 int kc_peers_add(struct kcomm_ep *ep, const struct kc_address *address);
 /* The index of the endpoint with this id, or -ENOENT. */
 int kc_peers_find(struct kcomm_ep *ep, uint64_t id);
+/* Whether this endpoint reaches that peer, which must exist, through shared memory. */
+bool kc_peer_is_local(struct kcomm_ep *ep, int index);
+/* Equal for two peers exactly when they reach each other so, and the same on every rank. */
+uint64_t kc_peer_node(struct kcomm_ep *ep, int index);
 /* Checks an index from the caller, and sets the peer up on first use. */
 int kc_peer_get(struct kcomm_ep *ep, int index, struct kc_peer **peer);
 /* See the transport's connect(). Does nothing for a peer that is gone. */

@@ -21,7 +21,8 @@ struct kc_address {
 	uint16_t version;
 	uint32_t check; /* of all that follows, to catch a damaged copy */
 	struct kc_host_name name;
-	uint8_t unused[24];
+	uint64_t node; /* equal where two endpoints can share memory */
+	uint8_t unused[16];
 };
 
 /* control and word are core's, and travel apart so that the body stays aligned. */
