@@ -8,6 +8,7 @@
  *   -ECONNRESET  the peer died, closed or cannot be reached; status.peer names it
  *   -EMSGSIZE    the buffer was too short; it is filled and status.len is the full length
  *   -ECANCELED   withdrawn by kcomm_cancel()
+ *   -EPROTO      the ranks of a group disagree on a collective
  *   -ESTALE      the remote region is gone
  *   -EACCES      the key does not grant this access
  *   -ERANGE      outside the region
@@ -239,6 +240,8 @@ enum kcomm_type {
 	KCOMM_U64,
 	KCOMM_F32,
 	KCOMM_F64,
+	KCOMM_F16, /* IEEE 754 binary16 */
+	KCOMM_BF16, /* bfloat16 */
 };
 
 /* For the 32- and 64-bit types. Floats have add, min, max and swap. */
@@ -437,24 +440,123 @@ int kcomm_fetch_add(struct kcomm_ep *ep, const struct kcomm_key *key, uint64_t o
 
 /* ---- Collectives ---- */
 
+/*
+ * A group numbers its members from 0. All of them post the same collectives in the same
+ * order, and those of one group complete in that order; different groups are independent.
+ *
+ * A collective fails with -ECONNRESET if a member that it needs has died, closed or given the
+ * group up, and with -EPROTO if members disagree on its kind, root, count, type or reduction.
+ * status.peer is that member's index in the endpoint. A rank that needs nothing from the member
+ * may still succeed. After a failure every collective of the group fails: make another group.
+ * kcomm_cancel() on a pending collective gives its group up.
+ */
+
+#define KCOMM_NO_GROUP (-1) /* the colour of a rank that joins none */
+
+/* The ranks of the job. It belongs to the endpoint. NULL on failure. */
+struct kcomm_group *kcomm_world(struct kcomm_ep *ep);
+/*
+ * A group of these peers, this endpoint among them, in this order. It never blocks, and only
+ * those listed call it, so survivors can go on after a death.
+ */
+int kcomm_group_create(struct kcomm_ep *ep, const int *peers, int count,
+		       struct kcomm_group **group);
+/* Collective: a group for each colour, ordered by key, then by rank. KCOMM_NO_GROUP gets NULL. */
+int kcomm_group_split(struct kcomm_group *group, int colour, int key, struct kcomm_group **part);
+/* Not collective. Its pending collectives are cancelled. kcomm_finalize() frees all groups. */
+int kcomm_group_free(struct kcomm_group *group);
+int kcomm_group_rank(const struct kcomm_group *group);
+int kcomm_group_size(const struct kcomm_group *group);
+/* The index that the endpoint has for this member. */
+int kcomm_group_peer(const struct kcomm_group *group, int rank);
+/* The member that failed this group's collectives, or -ENOENT. */
+int kcomm_group_failed(const struct kcomm_group *group);
+
+/*
+ * Integers wrap. The minimum or maximum with a NaN is a NaN, and -0 is less than +0. Floats get
+ * the same bits on every rank, and in every run that has the same ranks on the same nodes.
+ */
 enum kcomm_reduction {
 	KCOMM_SUM,
 	KCOMM_PROD,
 	KCOMM_MIN,
 	KCOMM_MAX,
-	KCOMM_AND,
+	KCOMM_AND, /* these three are bitwise, and for integers */
 	KCOMM_OR,
 	KCOMM_XOR,
 };
 
-struct kcomm_group *kcomm_world(struct kcomm_ep *ep);
+/*
+ * The caller's own reduction: acc[i] = acc[i] op next[i], for count elements. It must be
+ * associative and must not call the library. acc always comes from lower ranks than next.
+ */
+typedef void kcomm_combine(void *acc, const void *next, size_t count, void *context);
+
+/*
+ * A block is count elements; "blocks" are one for each rank, in rank order. A buffer that
+ * only the root uses is ignored elsewhere. in == out means in place: a rank's own block is,
+ * or stays, where it belongs among the blocks; reduce-scatter leaves its result at the start.
+ */
+enum kcomm_collective {
+	KCOMM_BARRIER = 1,
+	KCOMM_BROADCAST, /* in: the root's block;   out: a block */
+	KCOMM_REDUCE, /* in: a block;               out: the root's block */
+	KCOMM_ALLREDUCE, /* in: a block;            out: a block */
+	KCOMM_REDUCE_SCATTER, /* in: blocks;        out: a block */
+	KCOMM_GATHER, /* in: a block;               out: the root's blocks */
+	KCOMM_SCATTER, /* in: the root's blocks;    out: a block */
+	KCOMM_ALLGATHER, /* in: a block;            out: blocks */
+	KCOMM_ALLTOALL, /* in: blocks;              out: blocks */
+};
+
+/* Blocks of different sizes: an entry for each rank, in elements. */
+struct kcomm_blocks {
+	const size_t *counts; /* NULL: each block has the collective's count */
+	const size_t *offsets; /* NULL: one after another. Reduce-scatter takes none. */
+};
+
+/* Fill it with designated initialisers: zeros are the defaults, and the default type is bytes. */
+struct kcomm_coll {
+	enum kcomm_collective kind;
+	int root;
+	const void *in;
+	void *out;
+	size_t count; /* ignored where counts has this rank's entry */
+	struct kcomm_blocks in_blocks; /* where in has blocks; all-to-all in place uses out's */
+	struct kcomm_blocks out_blocks; /* where out has blocks */
+	enum kcomm_type type;
+	enum kcomm_reduction reduction;
+	kcomm_combine *combine; /* replaces reduction */
+	size_t element_size; /* replaces type: up to 4096 bytes, and a reduction needs combine */
+
+	/* Who is told, besides the request, as in struct kcomm_op. */
+	struct kcomm_cq *cq;
+	kcomm_handler *handler;
+	struct kcomm_counter *counter;
+	void *context; /* for those, and for combine */
+
+	uint64_t reserved[2]; /* zero */
+};
+
+/* Posts a collective, for any of the waits. coll and its arrays are copied. */
+int kcomm_coll_post(struct kcomm_group *group, const struct kcomm_coll *coll,
+		    struct kcomm_req *req);
+/* Posts and waits, never interrupted, as do the short forms below. */
+int kcomm_coll_run(struct kcomm_group *group, const struct kcomm_coll *coll);
+
 int kcomm_barrier(struct kcomm_group *group);
 int kcomm_broadcast(struct kcomm_group *group, void *buf, size_t len, int root);
-/* in == out means in place. */
+int kcomm_reduce(struct kcomm_group *group, const void *in, void *out, size_t count,
+		 enum kcomm_type type, enum kcomm_reduction reduction, int root);
 int kcomm_allreduce(struct kcomm_group *group, const void *in, void *out, size_t count,
 		    enum kcomm_type type, enum kcomm_reduction reduction);
-/* The rank whose death failed this group's collectives, or -ENOENT. */
-int kcomm_group_failed(const struct kcomm_group *group);
+/* count and len are those of one block. */
+int kcomm_reduce_scatter(struct kcomm_group *group, const void *in, void *out, size_t count,
+			 enum kcomm_type type, enum kcomm_reduction reduction);
+int kcomm_gather(struct kcomm_group *group, const void *in, void *out, size_t len, int root);
+int kcomm_scatter(struct kcomm_group *group, const void *in, void *out, size_t len, int root);
+int kcomm_allgather(struct kcomm_group *group, const void *in, void *out, size_t len);
+int kcomm_alltoall(struct kcomm_group *group, const void *in, void *out, size_t len);
 
 /* ---- Seeing what goes on ---- */
 

@@ -123,6 +123,8 @@ static void reduce(char *acc, const char *in, size_t count, enum kcomm_type type
 		REDUCE(float, float) break;
 	case KCOMM_F64:
 		REDUCE(double, double) break;
+	default:
+		break;
 	}
 }
 
