@@ -22,6 +22,8 @@ include udev/Makefile.inc
 include tools/run/Makefile.inc
 include tools/ctl/Makefile.inc
 include tools/bench/Makefile.inc
+include examples/Makefile.inc
 include tests/unit/Makefile.inc
+include tests/tools/Makefile.inc
 include tests/vm/Makefile.inc
 include scripts/Makefile.inc

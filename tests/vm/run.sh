@@ -16,4 +16,5 @@ if [ -e /sys/kernel/debug/failslab ]; then
 else
 	echo "skip faults: this kernel has no fault injection"
 fi
+"$(dirname "$0")/kcommctl.sh" || status=1
 exit $status

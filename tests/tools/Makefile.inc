@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: MIT
+TESTS += tests/tools/examples.sh tests/tools/kcommctl.sh tests/tools/launcher.sh
+EXTRA_DIST += \
+	tests/tools/examples.sh \
+	tests/tools/kcommctl.sh \
+	tests/tools/launcher.sh \
+	tests/tools/lib.sh \
+	tests/vm/kcommctl.sh
+
+check_PROGRAMS += tests/tools/actor
+tests_tools_actor_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/lib
+tests_tools_actor_LDADD = libkcomm.la
+tests_tools_actor_LDFLAGS = -no-install
