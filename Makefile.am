@@ -26,4 +26,5 @@ include examples/Makefile.inc
 include tests/unit/Makefile.inc
 include tests/tools/Makefile.inc
 include tests/vm/Makefile.inc
+include tests/install/Makefile.inc
 include scripts/Makefile.inc
