@@ -27,4 +27,5 @@ include tests/unit/Makefile.inc
 include tests/tools/Makefile.inc
 include tests/vm/Makefile.inc
 include tests/install/Makefile.inc
+include tests/job/Makefile.inc
 include scripts/Makefile.inc

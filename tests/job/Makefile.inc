@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: MIT
+check_PROGRAMS += tests/job/job-test
+TESTS += tests/job/job-test
+tests_job_job_test_CPPFLAGS = $(AM_CPPFLAGS) -DLAUNCHER='"$(abs_top_builddir)/tools/kcomm-run"'
+# Not a wrapper script, which each of thousands of ranks would have to run.
+tests_job_job_test_LDFLAGS = -no-install
+tests_job_job_test_LDADD = libkcomm.la
+EXTRA_tests_job_job_test_DEPENDENCIES = tools/kcomm-run
+tests_job_job_test_SOURCES = \
+	tests/job/am.c \
+	tests/job/arguments.c \
+	tests/job/atomics.c \
+	tests/job/buffers.c \
+	tests/job/cancel.c \
+	tests/job/collectives.c \
+	tests/job/completion.c \
+	tests/job/container.c \
+	tests/job/cost.c \
+	tests/job/event_loop.c \
+	tests/job/failure.c \
+	tests/job/flow.c \
+	tests/job/guest.c \
+	tests/job/harness/data.c \
+	tests/job/harness/driver.c \
+	tests/job/harness/harness.h \
+	tests/job/harness/layout.c \
+	tests/job/harness/main.c \
+	tests/job/harness/process.c \
+	tests/job/harness/rank.c \
+	tests/job/harness/sequence.c \
+	tests/job/harness/steps.c \
+	tests/job/harness/syscalls.c \
+	tests/job/job.h \
+	tests/job/large.c \
+	tests/job/lifecycle.c \
+	tests/job/model.c \
+	tests/job/modes.c \
+	tests/job/module.c \
+	tests/job/observe.c \
+	tests/job/peers.c \
+	tests/job/probe.c \
+	tests/job/rma.c \
+	tests/job/tagged.c \
+	tests/job/threads.c \
+	tests/job/trust.c \
+	tests/job/wait.c

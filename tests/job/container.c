@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: MIT
+/* What a default container lacks: /dev/shm, one namespace, locked memory and descriptors. */
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "job.h"
+
+static void map_to_itself(const char *path, unsigned id)
+{
+	int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	if (dprintf(fd, "%u %u 1\n", id, id) < 0)
+		skip("a user namespace cannot be set up here");
+	close(fd);
+}
+
+static void enter(int namespaces)
+{
+	unsigned uid = geteuid();
+
+	if (unshare(CLONE_NEWUSER | namespaces))
+		skip("namespaces cannot be made here");
+	map_to_itself("/proc/self/uid_map", uid);
+}
+
+/* The rank goes on as process 1 of a new namespace. */
+static void become_init(void)
+{
+	int status;
+	pid_t child = fork();
+
+	GE(child, 0);
+	if (child) {
+		EQ(waitpid(child, &status, 0), child);
+		_exit(status != 0);
+	}
+	OK(prctl(PR_SET_PDEATHSIG, SIGKILL));
+	EQ(getpid(), 1);
+}
+
+/* The ranks' buffers have the same address, so reading the wrong process would go unnoticed. */
+static void get_the_peers_bytes(void)
+{
+	uint8_t *at = (uint8_t *)0x200000000000, *in;
+	struct kcomm_req reqs[2];
+	struct kcomm_mr *mr;
+
+	if (mmap(at, LARGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != at)
+		skip("the chosen address is not free");
+	join();
+	in = buffer(LARGE);
+	OK(kcomm_mr_register_id(ep, fill(at, LARGE, rank), LARGE, READ_WRITE, 1, &mr));
+	OK(kcomm_isend(ep, next, 0, at, LARGE, &reqs[0]));
+	OK(kcomm_irecv(ep, prev, 0, in, LARGE, &reqs[1]));
+	if (rank == 0)
+		nap(20 * MSEC);
+	WAITALL(reqs, 2);
+	check_pattern(in, LARGE, prev);
+	poison(in, LARGE);
+	OK(perform(OP(GET, .peer = next, .region = 1, .buf = in, .len = LARGE)));
+	check_pattern(in, LARGE, next);
+	OK(kcomm_barrier(kcomm_world(ep)));
+	LT(0, counted("portable_links") + counted("module_links"));
+}
+
+CASE(user_namespaces, .flags = NO_JOIN | SHM_ONLY | NO_SANITIZER)
+{
+	enter(0);
+	get_the_peers_bytes();
+}
+
+CASE(equal_pids, .flags = NO_JOIN | SHM_ONLY | NO_SANITIZER | VM, .variants = PLAIN | ALLOC)
+{
+	enter(CLONE_NEWPID);
+	become_init();
+	get_the_peers_bytes();
+}
+
+CASE(one_rank_in_a_pid_namespace, .flags = NO_JOIN | SHM_ONLY | NO_SANITIZER)
+{
+	if (rank == 1) {
+		enter(CLONE_NEWPID);
+		become_init();
+	}
+	get_the_peers_bytes();
+}
+
+CASE(no_dev_shm, .flags = NO_JOIN | SHM_ONLY | NO_SANITIZER, .variants = PLAIN | ALLOC)
+{
+	enter(CLONE_NEWNS);
+	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
+	    mount("none", "/dev/shm", "tmpfs", MS_RDONLY, "size=4k"))
+		skip("/dev/shm cannot be covered here");
+	get_the_peers_bytes();
+}
+
+CASE(not_dumpable, .flags = NO_JOIN | SHM_ONLY | NO_SANITIZER, .variants = PLAIN | ALLOC)
+{
+	drop_root();
+	OK(prctl(PR_SET_DUMPABLE, 0));
+	get_the_peers_bytes();
+}
+
+static void with_locked_memory(size_t limit)
+{
+	const size_t len = scaled(12 * MIB, 256 * MIB);
+	struct region region;
+
+	set_limit(RLIMIT_MEMLOCK, limit);
+	drop_root();
+	join();
+	region = share_region(1, len, READ_WRITE);
+	if (rank == 0) {
+		send_pattern(1, 0, len);
+		OK(perform(
+			OP(PUT, .key = &region.key, .buf = fill(buffer(len), len, 1), .len = len)));
+	} else {
+		expect_pattern(0, 0, len);
+	}
+	meet_serving();
+	if (rank == 1)
+		check_pattern(region.memory, len, 1);
+}
+
+CASE(no_locked_memory, .flags = NO_JOIN | VM, .variants = PLAIN | ALLOC)
+{
+	with_locked_memory(0);
+}
+
+CASE(little_locked_memory, .flags = NO_JOIN)
+{
+	with_locked_memory(64 * KIB);
+}
+
+CASE(usual_locked_memory, .flags = NO_JOIN)
+{
+	with_locked_memory(8 * MIB);
+}
+
+/* Far more descriptors are sent than the user may have in flight. */
+CASE(all_to_all_with_1024_descriptors, .ranks = { 64 }, .flags = NO_JOIN | NO_SANITIZER)
+{
+	set_limit(RLIMIT_NOFILE, 1024);
+	drop_root();
+	join();
+	OK(all_to_all(8));
+	OK(all_to_all(20 * KIB));
+}
+
+static void check_names_a_number(int error)
+{
+	FAILS(error, -EMFILE, "descriptors");
+	CHECK(strpbrk(kcomm_last_error(), "123456789"));
+}
+
+CASE(open_with_too_few_descriptors, .ranks = { 1 }, .flags = NO_JOIN | NO_SANITIZER)
+{
+	size_t before = open_descriptors();
+	struct rlimit usual;
+	int error = -1;
+
+	OK(getrlimit(RLIMIT_NOFILE, &usual));
+	for (rlim_t limit = 3; error; limit++) {
+		struct kcomm_ep *opened;
+
+		OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit, usual.rlim_max }));
+		error = kcomm_open(NULL, &opened);
+		if (error)
+			check_names_a_number(error);
+		else
+			OK(kcomm_finalize(opened));
+		OK(setrlimit(RLIMIT_NOFILE, &usual));
+		EQ(open_descriptors(), before);
+	}
+}
+
+/* Rank 0 alone is short. It must get through or say so, and must not leave others hanging. */
+CASE(job_with_too_few_descriptors, .ranks = { 16 }, .flags = NO_JOIN | SHM_ONLY | NO_SANITIZER,
+     .env = { "KCOMM_LOG=off" })
+{
+	int error;
+
+	if (rank == 0)
+		set_limit(RLIMIT_NOFILE, open_descriptors() + 16);
+	error = kcomm_init(ATTR(.linger_ns = -1), &ep);
+	if (error) {
+		if (rank == 0)
+			check_names_a_number(error);
+		ep = NULL;
+		return;
+	}
+	error = all_to_all(8);
+	if (error && rank == 0)
+		check_names_a_number(error);
+	else if (error)
+		EQ(error, -ECONNRESET);
+	leave();
+}
