@@ -17,6 +17,8 @@ libkc_la_SOURCES += \
 	lib/core/parting.c \
 	lib/core/peer.c \
 	lib/core/peer.h \
+	lib/core/pins.c \
+	lib/core/pins.h \
 	lib/core/post.c \
 	lib/core/progress.c \
 	lib/core/progress.h \

@@ -2,6 +2,7 @@
 /* Opens and closes endpoints, and disowns them in a forked child. */
 #include <stdlib.h>
 
+#include "core/pins.h"
 #include "core/protocols.h"
 #include "core/wait.h"
 #include "util/random.h"
@@ -142,6 +143,8 @@ int kc_ep_create(const struct kcomm_attr *attr, struct kcomm_ep **out)
 		err = kc_sleep_open(ep);
 	if (!err)
 		err = open_transports(ep);
+	if (!err)
+		err = kc_pins_open(ep);
 	if (err)
 		kc_ep_destroy(ep);
 	else
@@ -177,6 +180,7 @@ void kc_ep_destroy(struct kcomm_ep *ep)
 	unlock_endpoints();
 	kc_peers_release(ep);
 	kc_regions_release(ep);
+	kc_pins_close(ep);
 	for (unsigned i = 0; i < ep->transport_count; i++)
 		ep->transports[i]->ops->close(ep->transports[i]);
 	kc_heap_release(&ep->heap);

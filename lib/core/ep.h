@@ -90,6 +90,7 @@ struct kcomm_ep {
 
 	struct kc_heap heap;
 	struct kc_regions *regions;
+	struct kc_grants *grants; /* NULL without the module */
 	struct kc_list cqs;
 	struct kc_list counters;
 	struct kcomm_group *world;

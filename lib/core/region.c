@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "core/pins.h"
 #include "core/protocols.h"
 #include "transport/shm/direct.h"
 #include "util/random.h"
@@ -17,6 +18,7 @@ struct kcomm_mr {
 	struct kc_card *card;
 	uint64_t card_offset;
 	struct kc_block *block; /* that holds it, if it is from kcomm_alloc() */
+	struct kc_pin pin; /* zeroed if there is none */
 	struct kc_list works;
 	uint64_t id;
 	bool has_id;
@@ -149,6 +151,29 @@ static void publish(struct kcomm_mr *mr)
 	kc_store_release(&mr->card->serial, mr->copy.serial);
 }
 
+/* Memory that peers map anyway, or may not touch, needs no pin. */
+static int pin(struct kcomm_ep *ep, struct kcomm_mr *mr, bool required)
+{
+	const struct kc_card *card = &mr->copy;
+	int err;
+
+	mr->pin = (struct kc_pin){ 0 };
+	if (mr->block || !card->len || !card->rights || (!ep->grants && !required))
+		return 0;
+	err = kc_pin_region(ep, (void *)card->address, card->len, card->rights, &mr->pin);
+	if (!err || required)
+		return err;
+	ep->stats->fallbacks++;
+	kc_log(KCOMM_LOG_INFO, "a region takes the slower path: %s", kcomm_last_error());
+	return 0;
+}
+
+static void unpin(struct kcomm_ep *ep, struct kcomm_mr *mr)
+{
+	if (mr->pin.hold.state)
+		kc_unpin(ep->grants, &mr->pin);
+}
+
 static int add(struct kcomm_ep *ep, void *addr, size_t len, unsigned flags, const uint64_t *id,
 	       struct kcomm_mr **out)
 {
@@ -174,9 +199,14 @@ static int add(struct kcomm_ep *ep, void *addr, size_t len, unsigned flags, cons
 	err = kc_random(&mr->copy.serial, sizeof(mr->copy.serial));
 	mr->copy.serial |= 1;
 	if (!err)
-		err = file(ep->regions, mr);
+		err = pin(ep, mr, flags & KCOMM_PIN);
 	if (err)
 		return err;
+	err = file(ep->regions, mr);
+	if (err) {
+		unpin(ep, mr);
+		return err;
+	}
 
 	ep->regions->spare = mr->next_spare;
 	kc_list_init(&mr->works);
@@ -184,6 +214,7 @@ static int add(struct kcomm_ep *ep, void *addr, size_t len, unsigned flags, cons
 		mr->block->users++;
 	publish(mr);
 	ep->stats->registrations++;
+	ep->stats->pins += !!mr->pin.hold.state;
 	ep->status->regions++;
 	ep->status->region_bytes += len;
 	*out = mr;
@@ -224,6 +255,7 @@ static void withdraw(struct kcomm_ep *ep, struct kcomm_mr *mr)
 
 	kc_store(&mr->card->serial, 0);
 	kc_direct_wait_all(&ep->shm, mr->card_offset);
+	unpin(ep, mr);
 	while (!kc_list_empty(&mr->works))
 		kc_transfer_abort(ep, kc_list_first(&mr->works, struct kc_work, of_region),
 				  -ESTALE);
