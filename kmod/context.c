@@ -165,20 +165,23 @@ static int publish(struct kcomm_context *context)
 	ret = kobject_add(&context->kobj, kcomm_contexts_dir, "%llu", context->id);
 	if (ret)
 		return ret;
-	/* Any range would hear of the exit; this one hears of little else. */
-	ret = mmu_interval_notifier_insert(&context->exit_notifier, context->mm, 0, 1, &exit_ops);
-	if (ret)
-		goto unlist;
 	ret = xa_insert(&contexts, context->id, context, GFP_KERNEL);
 	if (ret)
-		goto unwatch;
-	return 0;
-
-unwatch:
-	mmu_interval_notifier_remove(&context->exit_notifier);
-unlist:
-	kobject_del(&context->kobj);
+		kobject_del(&context->kobj);
 	return ret;
+}
+
+/* A process's first notifier locks all its mappings, and gives that up for any signal. */
+static int watch_for_exit(struct kcomm_context *context)
+{
+	/* Any range would hear of the exit; this one hears of little else. */
+	int ret =
+		mmu_interval_notifier_insert(&context->exit_notifier, current->mm, 0, 1, &exit_ops);
+
+	if (ret != -EINTR)
+		return ret;
+	clear_bit_unlock(KCOMM_CLAIM_SETUP, &context->claims);
+	return -ERESTARTNOINTR;
 }
 
 /* Once the arguments have passed, a file gets one attempt. */
@@ -193,9 +196,14 @@ long kcomm_ioctl_setup(struct kcomm_context *context, union kcomm_args *args)
 	if (test_and_set_bit(KCOMM_CLAIM_SETUP, &context->claims))
 		return -EALREADY;
 
-	ret = furnish(context, args->setup.secret) ?: publish(context);
+	ret = watch_for_exit(context);
 	if (ret)
 		return ret;
+	ret = furnish(context, args->setup.secret) ?: publish(context);
+	if (ret) {
+		mmu_interval_notifier_remove(&context->exit_notifier);
+		return ret;
+	}
 	kcomm_count(context, KCOMM_CONTEXTS, 1);
 	trace_kcomm_context_open(context->id);
 	kcomm_report_context(context, KCDEV_GENL_CONTEXT_OPENED);

@@ -49,7 +49,8 @@ static void withdraw(struct kcomm_region *region)
 	list_for_each_entry(handle, &region->holders, holder)
 		kcomm_unmap(handle);
 	up_write(&region->access);
-	kobject_del(&region->kobj);
+	if (region->kobj.state_in_sysfs)
+		kobject_del(&region->kobj);
 	kcomm_unpin(region->owner, &region->pin);
 }
 
