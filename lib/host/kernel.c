@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "host/segment.h"
 #include "util/fd.h"
 #include "util/log.h"
 
@@ -163,6 +164,7 @@ static int kernel_service(struct kc_host *host)
 
 static int kernel_segment(struct kc_host *host, enum kc_segment_kind kind, size_t len)
 {
+	struct kc_kernel *kernel = kc_kernel_of(host);
 	struct kcdev_segment args = {
 		.len = len,
 		.kind = kind == KC_SEGMENT_RING ? KCDEV_SEGMENT_RING : KCDEV_SEGMENT_HOME,
@@ -170,8 +172,13 @@ static int kernel_segment(struct kc_host *host, enum kc_segment_kind kind, size_
 	int fd;
 
 	kc_fd_begin();
-	fd = kc_fd_end(kc_kernel_call(kc_kernel_of(host), KCDEV_IOC_SEGMENT, &args));
-	return fd < 0 ? fail_call(-errno, "create a queue", "user_queue_mb") : fd;
+	fd = kc_fd_end(kc_kernel_call(kernel, KCDEV_IOC_SEGMENT, &args));
+	if (fd >= 0 || errno != EDQUOT)
+		return fd >= 0 ? fd : kc_fail_errno("create a queue");
+
+	/* A link carries a memfd just as well, and the module's cap must not break a program. */
+	kernel->config.stats->fallbacks++;
+	return kc_segment_create("kcomm-queue", len);
 }
 
 static int kernel_send(struct kc_link *link, const uint8_t note[KC_NOTE_LEN], int segment)
