@@ -3,9 +3,9 @@
 #include <poll.h>
 #include <sys/random.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 
 #include "side.h"
-#include "util/fd.h"
 
 #define RING (64 * KC_KIB)
 
@@ -287,4 +287,31 @@ TEST(user, host_many_links)
 	EXPECT_EQ(b.ops->service(b.host), 1);
 	EXPECT(b.readable == b.accepted);
 	EXPECT_EQ(b.stats.module_calls, before + 1);
+}
+
+static void ignore(int signal)
+{
+}
+
+/* The many mappings make set-up slow enough to be hit. */
+TEST(user, host_opens_amid_signals)
+{
+	const size_t pages = 1000;
+	char *memory = map_anonymous(pages * PAGE, MAP_PRIVATE);
+
+	for (size_t page = 0; page < pages; page += 2)
+		OK(mprotect(memory + page * PAGE, PAGE, PROT_READ));
+	for (int delay_us = 200; delay_us < 4000; delay_us += delay_us / 4) {
+		pid_t child = fork_child();
+		struct side side;
+
+		if (!child) {
+			OK(sigaction(SIGALRM, &(struct sigaction){ .sa_handler = ignore }, NULL));
+			OK(setitimer(ITIMER_REAL,
+				     &(struct itimerval){ .it_value.tv_usec = delay_us }, NULL));
+			open_side(&side);
+			_exit(0);
+		}
+		await_exit(child);
+	}
 }

@@ -18,6 +18,9 @@
 
 #define PAGE ((size_t)4096)
 #define RW (KCDEV_READ | KCDEV_WRITE)
+/* Users that nobody else in the guest is. */
+#define ALICE 63001
+#define BOB 63002
 
 /* ---- Checks, which end the process if they fail, in any thread or child ---- */
 
