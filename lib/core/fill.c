@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: MIT
 /*
- * The receiving half of a large transfer, which chooses the path.
+ * The receiving half of a large transfer, which chooses the path. Either the sender
+ * pipelines the bytes, or they are copied once, directly:
  *
- *   neither buffer is mapped   the sender pipelines the bytes
- *   the sender's is            the receiver copies them
- *   the receiver's is          the sender copies them
- *   both are                   each copies half
+ *   only the sender's buffer is mapped     by the receiver
+ *   only the receiver's is                 by the sender
+ *   both are                               half by each
+ *   neither is                             half by each, with process_vm_readv() and writev()
  *
- * One copy is not always the faster: bytes that a distant core has just written are better
- * pipelined. So where there is a choice, both are timed. And if a sender goes off to
- * compute, the receiver fetches the rest itself, by the mapping or by process_vm_readv().
+ * One copy wins for a buffer that is sent again unchanged, and loses for one that a distant
+ * core has just written. So both ways are timed, for each peer and class of size. And if a
+ * sender goes off to compute, the receiver fetches the rest itself.
  */
 #include "core/protocols.h"
 #include "transport/shm/direct.h"
@@ -18,14 +19,8 @@
 #define SILENCE_NS (50 * KC_US)
 #define RESCUE_LEN (256 * KC_KIB)
 
-enum { PATH_MAPPED, PATH_PIPELINED };
-
-static struct kc_chooser *chooser_for(struct kc_work *work)
-{
-	size_t class = (64 - __builtin_clzll(work->end / KC_EAGER_MAX + 1)) / 2;
-
-	return &work->peer->paths[kc_min(class, KC_SIZE_CLASSES - 1)];
-}
+#define ACTIVE_MAX 2 /* enough to hide the handshake, and few enough to time apart */
+#define CMA_MIN (48 * KC_KIB)
 
 /* A failure may only mean that the sender has finished by other means and moved on. */
 static bool pull(struct kcomm_ep *ep, struct kc_work *work, size_t from, size_t to)
@@ -59,12 +54,15 @@ static void finish(struct kcomm_ep *ep, struct kc_work *work)
 
 	if (work->flags & KC_WORK_ACKS)
 		kc_ack(ep, peer, work->their_id, 0, 0);
-	if (work->flags & KC_WORK_TIMED) {
+	if (work->chooser) {
 		uint64_t now = kc_ticks();
+		/* Behind another transfer, only the time since that ended is its own. */
+		uint64_t ticks = now - kc_max(work->start_ticks, peer->filled_ticks);
 
-		/* Behind other transfers, only the time since the last of them is its own. */
-		kc_chooser_record(chooser_for(work), work->path,
-				  now - kc_max(work->start_ticks, peer->filled_ticks), work->end);
+		/* A direct copy also slows the sender's next write to its buffer, unseen here. */
+		kc_chooser_record(work->chooser, work->way,
+				  work->flags & KC_WORK_DIRECT ? ticks + ticks / 8 : ticks,
+				  work->end);
 		peer->filled_ticks = now;
 	}
 	kc_work_done(ep, work, cut ? -EMSGSIZE : 0, 0);
@@ -74,57 +72,93 @@ void kc_fill_expect(struct kcomm_ep *ep, struct kc_work *work)
 {
 	work->end = work->cursor.len;
 	work->pulled = work->their_offset = work->their_address = 0;
+	work->chooser = NULL;
 	work->flags |= KC_WORK_FILLING;
 }
 
-static void invite(struct kcomm_ep *ep, struct kc_work *work, size_t start, uint64_t offset)
+/* Asks for the bytes from start on. ready holds the invitation to write them, if any. */
+static void ask(struct kcomm_ep *ep, struct kc_work *work, size_t start, struct kc_ready *ready)
 {
 	struct kc_peer *peer = work->peer;
-	struct kc_ready ready = { .id = kc_work_id(ep, work), .start = start, .end = work->end };
 
-	if (offset) {
-		ready.offset = offset;
-		ready.epoch = kc_direct_our_epoch(peer->local);
-		work->flags |= KC_WORK_INVITED | KC_WORK_ACKS;
-	}
-	ready.will_ack = !!(work->flags & KC_WORK_ACKS);
-	kc_reply(ep, peer, KC_READY, work->their_id, &ready, sizeof(ready));
-	if (start)
-		kc_cursor_seek(&work->cursor, start);
+	ready->id = kc_work_id(ep, work);
+	ready->start = start;
+	ready->end = work->end;
+	ready->will_ack = !!(work->flags & KC_WORK_ACKS);
+	kc_reply(ep, peer, KC_READY, work->their_id, ready, sizeof(*ready));
+	kc_cursor_seek(&work->cursor, start);
 	if (peer->local && work->their_address) {
 		if (kc_list_empty(&peer->fills))
 			peer->silent_ns = 0;
-		kc_list_append(&peer->fills, &work->in_line);
+		kc_list_include(&peer->fills, &work->in_line);
 		kc_list_include(&ep->filling, &peer->filling);
 	}
 }
 
-/* True if either buffer is mapped, and it is that path's turn. */
-static bool go_mapped(struct kcomm_ep *ep, struct kc_work *work)
+/* Under a new id, so that what comes in answer to an earlier request is dropped. */
+static void ask_for_pieces(struct kcomm_ep *ep, struct kc_work *work)
+{
+	if (work->id)
+		kc_ids_remove(&ep->works.ids, work->id);
+	work->id = 0;
+	ask(ep, work, 0, &(struct kc_ready){ 0 });
+}
+
+static void copy_once(struct kcomm_ep *ep, struct kc_work *work, size_t share, uint64_t offset)
+{
+	work->flags |= KC_WORK_DIRECT | KC_WORK_ACKS;
+	if (share < work->end) {
+		work->flags |= KC_WORK_INVITED;
+		ask(ep, work, share,
+		    &(struct kc_ready){ .address = (uintptr_t)work->cursor.base,
+					.offset = offset,
+					.epoch = kc_direct_our_epoch(work->peer->local) });
+	}
+	/* The sender's write, if it comes, is of the same bytes, and comes before its pieces. */
+	if (share && !pull(ep, work, 0, share))
+		ask_for_pieces(ep, work);
+	else if (share == work->end)
+		finish(ep, work);
+}
+
+/* Way 0 is the likelier: direct if a buffer is mapped, else pipelined. */
+static bool choose_direct(struct kc_work *work, bool mapped)
+{
+	size_t class = (64 - __builtin_clzll(work->end / KC_EAGER_MAX + 1)) / 2;
+
+	work->chooser = &work->peer->paths[mapped][kc_min(class, KC_SIZE_CLASSES - 1)];
+	work->way = work->chooser->way;
+	work->start_ticks = kc_ticks();
+	return work->way != mapped;
+}
+
+static void start_local(struct kcomm_ep *ep, struct kc_work *work)
 {
 	struct kc_shm_conn *conn = work->peer->local;
 	struct kc_cursor *cursor = &work->cursor;
+	bool can_invite = cursor->layout == KC_PLAIN && conn->tx.ring;
 	bool theirs = work->their_offset && kc_direct_map(conn, work->their_offset, work->end);
-	uint64_t ours = cursor->layout == KC_PLAIN && conn->tx.ring ?
-				kc_heap_offset(&ep->heap, cursor->base, work->end) :
-				KC_NOT_MAPPED;
-	size_t share = !theirs ? 0 : !ours ? work->end : (work->end / 2) & -KC_LINE;
+	uint64_t ours = can_invite ? kc_heap_offset(&ep->heap, cursor->base, work->end) : 0;
+	bool possible = theirs || ours ||
+			(can_invite && work->their_address && work->end >= CMA_MIN &&
+			 ep->settings.copy == KC_COPY_AUTO && kc_direct_can_copy(conn));
 
-	if (!theirs && !ours)
+	if (!possible || !choose_direct(work, theirs || ours))
+		ask_for_pieces(ep, work);
+	else if (theirs == !!ours)
+		copy_once(ep, work, (work->end / 2) & -KC_LINE, ours);
+	else
+		copy_once(ep, work, theirs ? work->end : 0, ours);
+}
+
+static bool push_fill(struct kcomm_ep *ep, struct kc_work *work)
+{
+	if (work->peer->fills_active >= ACTIVE_MAX || kc_works_stock(&ep->works))
 		return false;
-	work->flags |= KC_WORK_TIMED;
-	work->start_ticks = kc_ticks();
-	work->path = chooser_for(work)->way;
-	if (work->path != PATH_MAPPED)
-		return false;
-	work->flags |= KC_WORK_ACKS;
-	if (ours)
-		invite(ep, work, share, ours);
-	/* If this fails the sender has detached, and the report of that fails the work. */
-	if (share && !pull(ep, work, 0, share))
-		work->flags &= ~KC_WORK_FILLING;
-	else if (!ours)
-		finish(ep, work);
+	kc_list_remove(&work->in_line);
+	work->flags |= KC_WORK_ACTIVE;
+	work->peer->fills_active++;
+	start_local(ep, work);
 	return true;
 }
 
@@ -141,8 +175,19 @@ void kc_fill_accept(struct kcomm_ep *ep, struct kc_work *work, uint64_t their_id
 		kc_peer_connect(work->peer, true);
 	if (!work->end)
 		finish(ep, work);
-	else if (!work->peer->local || !go_mapped(ep, work))
-		invite(ep, work, 0, KC_NOT_MAPPED);
+	else if (work->peer->local)
+		kc_work_queue(ep, work, KC_LINE_FILLS, push_fill);
+	else
+		ask_for_pieces(ep, work);
+}
+
+/* Keeps the sender busy, by starting the next at once. */
+static void finish_and_go_on(struct kcomm_ep *ep, struct kc_work *work)
+{
+	struct kc_peer *peer = work->peer;
+
+	finish(ep, work);
+	kc_line_push(ep, peer, KC_LINE_FILLS);
 }
 
 static struct kc_work *find_fill(struct kcomm_ep *ep, struct kc_peer *peer, uint64_t id)
@@ -155,14 +200,19 @@ static struct kc_work *find_fill(struct kcomm_ep *ep, struct kc_peer *peer, uint
 int kc_on_data(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *packet)
 {
 	struct kc_work *work = find_fill(ep, peer, packet->word);
+	bool timed = packet->control & KC_TIMED && packet->len;
+	uint64_t ticks;
 
 	if (!work)
 		return 0; /* it was rescued or aborted */
 	if (packet->len > work->end - work->cursor.pos)
 		return -EPROTO;
+	ticks = timed ? kc_ticks() : 0;
 	kc_cursor_scatter(&work->cursor, packet->body, packet->len);
+	if (timed)
+		kc_pace_note(ep, peer, packet, kc_ticks() - ticks);
 	if (work->cursor.pos == work->end)
-		finish(ep, work);
+		finish_and_go_on(ep, work);
 	return 0;
 }
 
@@ -173,7 +223,7 @@ int kc_on_wrote(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *pac
 	if (work && !(work->flags & KC_WORK_INVITED))
 		return -EPROTO;
 	if (work)
-		finish(ep, work);
+		finish_and_go_on(ep, work);
 	return 0;
 }
 
@@ -210,11 +260,12 @@ static bool rescue(struct kcomm_ep *ep, struct kc_work *work)
 	}
 	if (kc_works_stock(&ep->works))
 		return false;
-	if (!(work->flags & KC_WORK_FILLING) || !pull(ep, work, from, to)) {
+	if (!pull(ep, work, from, to)) {
 		kc_list_remove(&work->in_line);
 	} else if (kc_ring_empty(&conn->rx)) {
 		work->pulled = to;
-		work->flags = (work->flags | (to == work->end ? KC_WORK_ACKS : 0)) & ~KC_WORK_TIMED;
+		work->chooser = NULL;
+		work->flags |= to == work->end ? KC_WORK_ACKS : 0;
 		if (to == work->end)
 			finish(ep, work);
 	}

@@ -14,7 +14,20 @@
 #define KC_SIZE_CLASSES 6
 
 /* Work waits for room in one of these, in order. A line that is stuck holds up no other. */
-enum kc_line { KC_LINE_CONTROL, KC_LINE_MESSAGES, KC_LINE_RMA, KC_LINE_STREAMS, KC_LINES };
+enum kc_line {
+	KC_LINE_CONTROL,
+	KC_LINE_MESSAGES,
+	KC_LINE_RMA,
+	KC_LINE_FILLS,
+	KC_LINE_STREAMS,
+	KC_LINES
+};
+
+struct kc_pace {
+	uint32_t least;
+	uint32_t told;
+	uint32_t count;
+};
 
 /* All that a peer costs until it is used. */
 struct kc_contact {
@@ -64,7 +77,11 @@ struct kc_peer {
 	struct kc_known_card *cards; /* of regions that were named by id */
 
 	struct kc_chooser stores; /* enum kc_stores, for pipelined pieces */
-	struct kc_chooser paths[KC_SIZE_CLASSES]; /* mapped or pipelined, for large messages */
+	uint32_t their_pace[2]; /* as it last reported, by enum kc_stores */
+	struct kc_pace pace[2]; /* of reading its pieces */
+	/* Pipelined or direct, for its large messages: by CMA, and with a buffer mapped. */
+	struct kc_chooser paths[2][KC_SIZE_CLASSES];
+	unsigned fills_active;
 	uint64_t filled_ticks; /* when its last transfer to here ended */
 	uint32_t heard; /* its packets so far, as of silent_ns */
 	int64_t silent_ns;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * The sending half of a large transfer. Once the receiver is READY, the bytes are written
- * straight into its buffer if that is mapped here, and otherwise pipelined in pieces.
+ * straight into its buffer if it invites that, and otherwise pipelined in pieces.
  */
 #include "core/protocols.h"
 #include "transport/shm/direct.h"
@@ -22,24 +22,52 @@ void kc_offer(struct kcomm_ep *ep, struct kc_work *work, struct kc_offer *offer)
 	work->flags |= KC_WORK_OFFERING;
 }
 
-/* Which stores are faster depends on whether the two cores share a cache, which may change. */
-static void copy_piece(struct kcomm_ep *ep, struct kc_work *work, void *room, size_t len)
+/*
+ * Which stores are faster depends on whether the two cores share a cache, which may change.
+ * A pipeline goes at the pace of its slower end, so the reader's time counts too.
+ */
+static uint32_t copy_piece(struct kcomm_ep *ep, struct kc_work *work, void *room, size_t len)
 {
 	struct kc_peer *peer = work->peer;
-	bool choose = ep->settings.copy == KC_COPY_AUTO && peer->local;
+	bool choose = peer->local && ep->settings.copy != KC_COPY_CACHED &&
+		      ep->settings.copy != KC_COPY_STREAMING;
 	enum kc_stores stores =
-		choose ? peer->stores.way : ep->settings.copy == KC_COPY_STREAMING && peer->local;
-	bool timed = choose && len == PIECE;
-	uint64_t start = timed ? kc_ticks() : 0;
+		choose ? peer->stores.way : peer->local && ep->settings.copy == KC_COPY_STREAMING;
+	bool timed = choose && len >= PIECE / 2;
+	uint64_t ticks = timed ? kc_ticks() : 0;
 
 	kc_cursor_gather(&work->cursor, room, len, stores);
 	if (timed) {
-		kc_chooser_record(&peer->stores, stores, kc_ticks() - start, len);
+		ticks = kc_max(kc_ticks() - ticks, peer->their_pace[stores] * len / KC_KIB);
+		kc_chooser_record(&peer->stores, stores, ticks, len);
 		peer->conn->status->streaming = peer->stores.best;
 	}
 	ep->stats->pipelined_pieces++;
 	ep->stats->pipelined_bytes += len;
 	ep->stats->streaming_bytes += stores == KC_STREAMING ? len : 0;
+	return KC_DATA | (timed ? KC_TIMED : 0) | stores << KC_TOP_SHIFT;
+}
+
+void kc_pace_note(struct kcomm_ep *ep, struct kc_peer *peer, const struct kc_packet *piece,
+		  uint64_t ticks)
+{
+	unsigned stores = kc_top_of(piece->control) % 2;
+	struct kc_pace *pace = &peer->pace[stores];
+	uint32_t cost = kc_min(ticks * KC_KIB / piece->len + 1, UINT32_MAX);
+
+	/* The least of a few ignores interrupts. Only a real change is worth a packet. */
+	pace->least = pace->count++ % 4 ? kc_min(pace->least, cost) : cost;
+	if (pace->count % 4 ||
+	    kc_max(pace->least, pace->told) * 3 < kc_min(pace->least, pace->told) * 4)
+		return;
+	pace->told = pace->least;
+	kc_reply(ep, peer, KC_PACE, (uint64_t)pace->told << 1 | stores, NULL, 0);
+}
+
+int kc_on_pace(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *packet)
+{
+	peer->their_pace[packet->word % 2] = packet->word >> 1;
+	return 0;
 }
 
 static bool end_stream(struct kcomm_ep *ep, struct kc_work *work)
@@ -53,20 +81,16 @@ static bool end_stream(struct kcomm_ep *ep, struct kc_work *work)
 
 static bool push_pieces(struct kcomm_ep *ep, struct kc_work *work)
 {
-	struct kc_conn *conn = work->peer->conn;
+	/* A short transfer is over before a pipeline of long pieces has filled. */
+	size_t piece = work->peer->local && work->end <= 8 * PIECE ? PIECE / 2 : PIECE;
 
 	for (unsigned turn = 0; work->cursor.pos < work->end; turn++) {
-		size_t len = kc_min(work->end - work->cursor.pos, PIECE);
-		void *room;
+		size_t len = kc_min(work->end - work->cursor.pos, piece);
+		void *room = turn < PIECES_PER_TURN ? kc_reserve(work->peer, len) : NULL;
 
-		if (turn == PIECES_PER_TURN)
-			return false;
-		room = len <= KCOMM_EAGER_LEN ? kc_reserve(work->peer, len) :
-						conn->transport->ops->reserve_bulk(conn, len);
 		if (!room)
 			return false;
-		copy_piece(ep, work, room, len);
-		kc_commit(work->peer, KC_DATA, work->their_id, len);
+		kc_commit(work->peer, copy_piece(ep, work, room, len), work->their_id, len);
 		ep->events++;
 	}
 	return end_stream(ep, work);
@@ -80,25 +104,38 @@ static bool push_wrote(struct kcomm_ep *ep, struct kc_work *work)
 	return end_stream(ep, work);
 }
 
+static bool write_invited(struct kcomm_ep *ep, struct kc_work *work, const struct kc_ready *ready,
+			  char *mapped)
+{
+	struct kc_cursor *cursor = &work->cursor;
+	size_t len = ready->end - ready->start;
+
+	if (!mapped)
+		return !kc_direct_copy(work->peer->local, cursor->base + ready->start,
+				       ready->address + ready->start, len, true);
+	kc_cursor_gather(cursor, mapped + ready->start, len, KC_CACHED);
+	ep->stats->mapped_accesses++;
+	ep->stats->mapped_bytes += len;
+	return true;
+}
+
 /* False if the receiver's buffer is out of reach, or the invitation no longer holds. */
-static bool write_mapped(struct kcomm_ep *ep, struct kc_work *work, const struct kc_ready *ready)
+static bool write_directly(struct kcomm_ep *ep, struct kc_work *work, const struct kc_ready *ready)
 {
 	struct kc_shm_conn *conn = work->peer->local;
-	size_t len = ready->end - ready->start;
-	char *to = conn && ready->offset ? kc_direct_map(conn, ready->offset, ready->end) : NULL;
-	bool invited;
+	char *mapped;
+	bool written;
 
-	if (!to)
+	if (!conn || !ready->address)
 		return false;
-	invited = kc_direct_begin(conn, KC_ACCESS_TRANSFER) &&
-		  kc_direct_their_epoch(conn) == ready->epoch;
-	if (invited) {
-		kc_cursor_gather(&work->cursor, to + ready->start, len, KC_CACHED);
-		ep->stats->mapped_accesses++;
-		ep->stats->mapped_bytes += len;
-	}
+	mapped = ready->offset ? kc_direct_map(conn, ready->offset, ready->end) : NULL;
+	if (!mapped && (work->cursor.layout != KC_PLAIN || !kc_direct_can_copy(conn)))
+		return false;
+	written = kc_direct_begin(conn, KC_ACCESS_TRANSFER) &&
+		  kc_direct_their_epoch(conn) == ready->epoch &&
+		  write_invited(ep, work, ready, mapped);
 	kc_direct_end(conn);
-	return invited;
+	return written;
 }
 
 void kc_stream(struct kcomm_ep *ep, struct kc_work *work, uint64_t their_id, size_t end)
@@ -117,11 +154,11 @@ int kc_on_ready(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *pac
 	    !kc_packet_take(packet, &ready, sizeof(ready)) || ready.start > ready.end ||
 	    ready.end > work->cursor.len)
 		return -EPROTO;
-	work->flags &= ~KC_WORK_OFFERING;
+	/* A receiver that could not fetch its share asks again, for everything. */
+	kc_list_remove(&work->in_line);
 	work->flags |= KC_WORK_CANCELLING | (ready.will_ack ? KC_WORK_ACKS : 0);
-	if (ready.start)
-		kc_cursor_seek(&work->cursor, ready.start);
-	if (write_mapped(ep, work, &ready)) {
+	kc_cursor_seek(&work->cursor, ready.start);
+	if (write_directly(ep, work, &ready)) {
 		work->their_id = ready.id;
 		kc_work_queue(ep, work, KC_LINE_STREAMS, push_wrote);
 	} else {

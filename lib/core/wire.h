@@ -9,13 +9,14 @@
  *   PUT, GET           id         kc_rma_wire, a tile if TILED, a small put's payload
  *   ATOMIC    op,type  id         kc_rma_wire
  *   READY              id         kc_ready: send these bytes of a large transfer
- *   DATA               id         the next bytes of one
+ *   DATA      stores   id         the next bytes of one
  *   WROTE              id         those bytes were written directly instead
  *   ACK                id         kc_ack: that work is over
  *   CANCEL             id         withdraw that message, if it is still unmatched
  *   CARD               region id  kc_card_ref: where a region's card is
  *   CREDIT             bytes
  *   STARVED            all the credit that the sender has been given
+ *   PACE               ticks to read a KiB of TIMED data, above a bit for its stores
  *   PING, PONG         a mark, echoed
  */
 #ifndef KC_CORE_WIRE_H
@@ -39,7 +40,7 @@ enum kc_kind {
 	KC_STARVED,
 	KC_PING,
 	KC_PONG,
-	KC_KINDS,
+	KC_PACE,
 };
 
 #define KC_KIND_MASK 0xf
@@ -58,6 +59,7 @@ enum {
 	KC_BY_ID = 1 << 12,
 	KC_WANTS_CARD = 1 << 13,
 	KC_TILED = 1 << 14,
+	KC_TIMED = 1 << 15,
 };
 
 #define KC_EAGER_MAX (16 * KC_KIB)
@@ -73,7 +75,8 @@ struct kc_ready {
 	uint64_t id; /* the receiver's */
 	uint64_t start; /* it fetches the bytes before this itself */
 	uint64_t end;
-	uint64_t offset; /* of its buffer in its heap, or KC_NOT_MAPPED: write there */
+	uint64_t address; /* of its buffer, if it invites a direct write; or 0 */
+	uint64_t offset; /* of that in its heap, or KC_NOT_MAPPED */
 	uint32_t epoch; /* for that write */
 	uint32_t will_ack;
 };

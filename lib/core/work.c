@@ -88,6 +88,8 @@ void kc_work_free(struct kcomm_ep *ep, struct kc_work *work)
 		kc_ids_remove(&works->ids, work->id);
 	if (work->flags & KC_WORK_COUNTED)
 		works->unfinished--;
+	if (work->flags & KC_WORK_ACTIVE)
+		work->peer->fills_active--;
 	if (work->flags & KC_WORK_FLUSH)
 		work->peer->flushes--;
 	if (work->flags & KC_WORK_INJECTED)

@@ -21,8 +21,9 @@ enum {
 	KC_WORK_OFFERING = 1 << 6, /* it expects a READY */
 	KC_WORK_ACKS = 1 << 7, /* a stream that ends with an ACK, sent or awaited */
 	KC_WORK_INVITED = 1 << 8, /* the peer may write into its buffer */
-	KC_WORK_TIMED = 1 << 9,
+	KC_WORK_ACTIVE = 1 << 9, /* among the peer's fills_active */
 	KC_WORK_FILLING = 1 << 10, /* it takes DATA */
+	KC_WORK_DIRECT = 1 << 11,
 };
 
 /* A one-sided operation, apart from its local buffer and its region. */
@@ -69,7 +70,8 @@ struct kc_work {
 	size_t pulled; /* the bytes before this were fetched directly */
 	uint64_t their_offset; /* of the other buffer, in the peer's heap */
 	uint64_t their_address;
-	unsigned path;
+	struct kc_chooser *chooser; /* that is timing it, or NULL */
+	unsigned way;
 	uint64_t start_ticks;
 
 	struct kc_cursor cursor;

@@ -50,6 +50,16 @@ kc_inline void kc_cpu_relax(void)
 #endif
 }
 
+kc_inline void kc_prefetch_to_write(const void *ptr)
+{
+#ifdef __x86_64__
+	/* The compiler would emit this only for a newer baseline; older CPUs ignore it. */
+	__asm__("prefetchw %a0" : : "p"(ptr));
+#else
+	__builtin_prefetch(ptr, 1);
+#endif
+}
+
 kc_inline size_t kc_min(size_t a, size_t b)
 {
 	return a < b ? a : b;

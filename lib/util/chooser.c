@@ -41,10 +41,14 @@ void kc_chooser_record(struct kc_chooser *chooser, unsigned way, uint64_t ticks,
 	if (way != chooser->way || !chooser->count++)
 		return;
 	chooser->samples[chooser->count - 2] = kc_min(ticks * 4096 / len + 1, UINT32_MAX);
-	if (chooser->count <= ARRAY_SIZE(chooser->samples))
+	if (chooser->count > ARRAY_SIZE(chooser->samples))
+		cost[way] = median(chooser->samples);
+	else if (way != chooser->best && chooser->count == 2 &&
+		 chooser->samples[0] / 2 > cost[!way])
+		cost[way] = chooser->samples[0]; /* too dear to go on trying */
+	else
 		return;
 	chooser->count = 0;
-	cost[way] = median(chooser->samples);
 	if (way != chooser->best)
 		end_trial(chooser);
 	else if (!chooser->rounds_left || clearly_cheaper(cost[!way], cost[way]))

@@ -24,9 +24,10 @@ void kc_shm_arm(struct kc_transport *transport);
 void kc_shm_disarm(struct kc_transport *transport);
 
 /* lane.c */
-void kc_shm_borrow_lane(struct kc_shm_conn *conn);
-/* True if the lane keeps conn's outgoing ring mapped, to learn when it is free. */
-bool kc_shm_leave_lane(struct kc_shm_conn *conn);
+/* Moves conn on to an empty lane. False if none was found. */
+bool kc_shm_next_lane(struct kc_shm_conn *conn);
+/* True if lanes keep conn's outgoing ring mapped, to learn when they are free. */
+bool kc_shm_leave_lanes(struct kc_shm_conn *conn);
 void kc_shm_free_lanes(struct kc_shm *shm);
 
 #endif

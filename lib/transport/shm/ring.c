@@ -12,7 +12,7 @@ void kc_ring_tx_init(struct kc_ring_tx *tx, struct kc_ring *ring, uint32_t start
 	*tx = (struct kc_ring_tx){ .ring = ring, .next = start, .limit = start };
 	tx->areas[KC_AREA_DATA] = (struct kc_area){ .base = ring->data, .last = KC_RING_DATA };
 	for (unsigned i = 0; i < KC_AREAS; i++)
-		tx->areas[i].written = ring->bytes_read[i] = start;
+		tx->areas[i].written = tx->areas[i].limit = ring->bytes_read[i] = start;
 	ring->slots_read = start;
 	ring->attention = KC_RING_FENCED;
 	/* A zeroed slot reads as the packet whose number ends in 16 zero bits. */
@@ -29,26 +29,23 @@ void kc_ring_rx_init(struct kc_ring_rx *rx, struct kc_ring *ring, uint32_t start
 	rx->size[KC_AREA_DATA] = KC_RING_DATA;
 }
 
-/* A count that makes no sense leaves no room. */
-static uint32_t room_left(uint32_t size, uint32_t written, const uint32_t *read)
+/* How far the sender may write. A count that makes no sense leaves no room. */
+static uint32_t limit(uint32_t window, uint32_t written, const uint32_t *shared)
 {
 	/* Pairs with kc_ring_return(): the receiver is done with what it has returned. */
-	uint32_t unread = written - kc_load_acquire(read);
+	uint32_t read = kc_load_acquire(shared);
 
-	return unread <= size ? size - unread : 0;
+	return written - read <= window ? read + window : written;
 }
 
 void kc_ring_refresh(struct kc_ring_tx *tx)
 {
+	struct kc_area *data = &tx->areas[KC_AREA_DATA], *lane = &tx->areas[KC_AREA_LANE];
 	struct kc_ring *ring = tx->ring;
 
-	tx->limit = tx->next + room_left(KC_RING_SLOTS, tx->next, &ring->slots_read);
-	for (unsigned i = 0; i < KC_AREAS; i++) {
-		struct kc_area *area = &tx->areas[i];
-
-		area->room =
-			room_left(area->last - area->first, area->written, &ring->bytes_read[i]);
-	}
+	tx->limit = limit(KC_RING_SLOTS, tx->next, &ring->slots_read);
+	data->limit = limit(KC_RING_DATA, data->written, &ring->bytes_read[KC_AREA_DATA]);
+	lane->limit = limit(KC_LANE_WINDOW, lane->written, &ring->bytes_read[KC_AREA_LANE]);
 }
 
 bool kc_ring_return(struct kc_ring_rx *rx)

@@ -31,6 +31,11 @@
 #define KC_RING_SLOTS 256
 #define KC_RING_INLINE 16
 #define KC_RING_DATA (55 * KC_KIB)
+#define KC_LANE_MIN 129 /* bodies from here up go in lanes, while there are any */
+#define KC_LANE_WINDOW (512 * KC_KIB) /* the most that one receiver may leave unread in them */
+
+#define KC_RING_AHEAD 16
+#define KC_BODY_AHEAD 4096
 
 /* How much is returned at a time. */
 #define KC_RING_BATCH 64
@@ -80,14 +85,13 @@ struct kc_ring {
 	kc_ring_part char data[KC_RING_DATA];
 };
 
-/* A circular buffer of bodies, as its sender sees it. A body never wraps. */
+/* Where the sender writes its next bodies: the circular data area, or its current lane. */
 struct kc_area {
 	char *base;
-	uint32_t first; /* it spans [first, last) from base */
+	uint32_t offset; /* bodies may go in [offset, last) from base */
 	uint32_t last;
-	uint32_t offset;
 	uint32_t written;
-	uint32_t room;
+	uint32_t limit; /* for written */
 };
 
 /* Zeroed, it has no room. */
@@ -131,23 +135,25 @@ kc_inline void *kc_ring_reserve_in(struct kc_ring_tx *tx, unsigned which, size_t
 	uint32_t taken = size;
 
 	if (unlikely(size > area->last - offset)) {
+		if (which == KC_AREA_LANE)
+			return NULL;
 		taken += area->last - offset;
-		offset = area->first;
+		offset = 0;
 	}
-	if (unlikely(taken > area->room))
+	if (unlikely(taken > area->limit - area->written))
 		return NULL;
 	tx->reserved = (struct kc_place){ which, offset, area->written + taken };
 	return area->base + offset;
 }
 
-/* Room for a body, or NULL until a refresh finds more. Nothing is taken until it is published. */
+/* Room for a body, or NULL until the transport finds more. Nothing is taken until a publish. */
 kc_inline void *kc_ring_reserve(struct kc_ring_tx *tx, size_t len)
 {
 	if (unlikely(tx->next == tx->limit))
 		return NULL;
 	if (len <= KC_RING_INLINE)
 		return kc_ring_slot(tx->ring, tx->next)->body;
-	return kc_ring_reserve_in(tx, KC_AREA_DATA, len);
+	return kc_ring_reserve_in(tx, len < KC_LANE_MIN ? KC_AREA_DATA : KC_AREA_LANE, len);
 }
 
 /* True if the receiver may not be polling. */
@@ -156,11 +162,9 @@ kc_inline bool kc_ring_publish(struct kc_ring_tx *tx, uint32_t control, uint64_t
 	struct kc_ring *ring = tx->ring;
 	uint32_t number = tx->next++;
 	struct kc_slot *slot = kc_ring_slot(ring, number);
+	struct kc_area *area = &tx->areas[tx->reserved.area];
 
 	if (len > KC_RING_INLINE) {
-		struct kc_area *area = &tx->areas[tx->reserved.area];
-
-		area->room -= tx->reserved.end - area->written;
 		area->written = tx->reserved.end;
 		area->offset = tx->reserved.offset + kc_round_up(len, KC_LINE);
 		slot->place = tx->reserved;
@@ -168,6 +172,11 @@ kc_inline bool kc_ring_publish(struct kc_ring_tx *tx, uint32_t control, uint64_t
 	slot->word = word;
 	/* Pairs with kc_ring_peek(). */
 	kc_store_release(&slot->head, (uint64_t)control << 32 | len << 16 | (uint16_t)number);
+	/* The receiver holds these lines from the last lap. Each would stall a later store. */
+	kc_prefetch_to_write(kc_ring_slot(ring, number + KC_RING_AHEAD));
+	if (len > KC_RING_INLINE)
+		for (size_t at = 0; at < kc_min(len, KC_BODY_AHEAD); at += KC_LINE)
+			kc_prefetch_to_write(area->base + area->offset + at);
 	/* The compiler's half of the pair with membarrier() in stop_polling(). */
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	return kc_load(&ring->attention) != KC_RING_POLLED;

@@ -43,7 +43,7 @@ static void shm_detach(struct kc_conn *base)
 		kc_direct_wait(conn, KC_ACCESS_ANY);
 	}
 	kc_shm_hang_up(conn);
-	if (kc_shm_leave_lane(conn))
+	if (kc_shm_leave_lanes(conn))
 		shm->transport.config.status->queues--;
 	else
 		unmap_ring(shm, conn->tx.ring);
@@ -59,42 +59,29 @@ static void shm_detach(struct kc_conn *base)
 	free(conn);
 }
 
-static void *try_reserve(struct kc_shm_conn *conn, size_t len, bool in_lane)
+static void *try_reserve(struct kc_shm_conn *conn, size_t len)
 {
-	if (!in_lane)
-		return kc_ring_reserve(&conn->tx, len);
-	return conn->tx.next == conn->tx.limit ? NULL :
-						 kc_ring_reserve_in(&conn->tx, KC_AREA_LANE, len);
+	const struct kc_area *lane = &conn->tx.areas[KC_AREA_LANE];
+	size_t size = kc_round_up(len, KC_LINE);
+
+	if (conn->tx.next != conn->tx.limit && len >= KC_LANE_MIN &&
+	    size > lane->last - lane->offset && !kc_shm_next_lane(conn))
+		return kc_ring_reserve_in(&conn->tx, KC_AREA_DATA, len);
+	return kc_ring_reserve(&conn->tx, len);
 }
 
-static void *reserve(struct kc_shm_conn *conn, size_t len, bool in_lane)
+static void *shm_reserve(struct kc_conn *base, size_t len)
 {
-	void *body = try_reserve(conn, len, in_lane);
+	struct kc_shm_conn *conn = kc_shm_conn_of(base);
+	void *body = try_reserve(conn, len);
 
 	if (likely(body) || !kc_shm_ring_sent(conn) || conn->gone)
 		return body;
 	kc_ring_refresh(&conn->tx);
-	body = try_reserve(conn, len, in_lane);
+	body = try_reserve(conn, len);
 	if (!body)
 		kc_list_include(&kc_shm_of(conn)->full, &conn->full);
 	return body;
-}
-
-static void *shm_reserve(struct kc_conn *conn, size_t len)
-{
-	return reserve(kc_shm_conn_of(conn), len, false);
-}
-
-static void *shm_reserve_bulk(struct kc_conn *base, size_t len)
-{
-	struct kc_shm_conn *conn = kc_shm_conn_of(base);
-	const struct kc_area *lane = &conn->tx.areas[KC_AREA_LANE];
-
-	if (len <= KC_RING_INLINE)
-		return reserve(conn, len, false);
-	if (!lane->base && kc_shm_ring_sent(conn))
-		kc_shm_borrow_lane(conn);
-	return reserve(conn, len, lane->base);
 }
 
 static void shm_commit(struct kc_conn *conn, uint32_t control, uint64_t word, size_t len)
@@ -125,7 +112,7 @@ static const struct kc_transport_ops shm_ops = {
 	.disarm = kc_shm_disarm,
 	.connect = kc_shm_connect,
 	.reserve = shm_reserve,
-	.reserve_bulk = shm_reserve_bulk,
+	.reserve_bulk = shm_reserve,
 	.commit = shm_commit,
 	.detach = shm_detach,
 };

@@ -11,8 +11,8 @@
 #include "transport/shm/ring.h"
 
 #define KC_BELLS (64 * 64)
-#define KC_LANES 7
-#define KC_LANE_LEN (512 * KC_KIB)
+#define KC_LANES 56
+#define KC_LANE_LEN (64 * KC_KIB)
 
 /* The segment that an endpoint shows all its local peers: its doorbell and its lanes. */
 struct kc_home {
@@ -30,6 +30,7 @@ struct kc_shm_conn {
 	struct kc_conn conn;
 	struct kc_view heap; /* the peer's */
 	struct kc_home *home; /* the peer's */
+	struct kc_lane *lane; /* the one being filled */
 
 	/* Notes go out on the first. There is a second when both sides connect at once. */
 	struct kc_link *links[2];
@@ -51,10 +52,9 @@ struct kc_shm_conn {
 };
 
 struct kc_lane {
-	struct kc_shm_conn *conn;
-	/* A detached peer may still be reading: its ring, and the count that it must reach. */
-	struct kc_ring *orphan;
-	uint32_t written;
+	struct kc_ring *ring; /* whose receiver reads it; NULL if it is free */
+	struct kc_shm_conn *conn; /* NULL if that has detached, and may still be reading */
+	uint32_t end; /* its count of lane bytes after the last body here, once it has moved on */
 };
 
 enum { KC_HOST_KERNEL, KC_HOST_PORTABLE, KC_HOSTS };
@@ -76,6 +76,7 @@ struct kc_shm {
 	struct kc_list unsettled; /* conns with notes to send, or an end to report */
 	struct kc_list strangers; /* links that have not said hello, oldest first */
 	struct kc_lane lanes[KC_LANES];
+	unsigned next_lane;
 	unsigned next_bell;
 	struct kc_list *bells; /* KC_BELLS lists of conns, each set up on first use */
 };
@@ -119,11 +120,13 @@ kc_inline void kc_shm_advance(struct kc_shm_conn *conn, size_t len)
 		kc_shm_return_space(conn);
 }
 
-/* Ends a run of reads. A lane goes back promptly, since other peers may want it. */
+/* Ends a run of reads. Lanes go back now, for other peers; this one waits only for a batch. */
 kc_inline void kc_shm_pause(struct kc_shm_conn *conn)
 {
-	if (unlikely(conn->rx.read[KC_AREA_LANE] != conn->rx.returned[KC_AREA_LANE]))
-		kc_shm_return_space(conn);
+	struct kc_ring_rx *rx = &conn->rx;
+
+	if (rx->read[KC_AREA_LANE] != rx->returned[KC_AREA_LANE])
+		kc_store_release(&rx->ring->bytes_read[KC_AREA_LANE], rx->read[KC_AREA_LANE]);
 }
 
 #endif
