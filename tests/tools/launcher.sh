@@ -149,8 +149,10 @@ test_a_rank_that_never_joins_fails_the_others() {
 	local leave
 
 	for leave in 'exit 0' 'sleep .2; exit 0' 'echo cmd=barrier_in >&$PMI_FD; exit 0'; do
-		exits 1 kcomm-run -n 3 -k bash -c '[ $PMI_RANK = 1 ] && { '"$leave"'; }
-			[ $PMI_RANK = 2 ] && sleep .1; actor member'
+		rm -f pid
+		exits 1 kcomm-run -n 3 -k bash -c '[ $PMI_RANK = 1 ] && { echo $$ >pid; '"$leave"'; }
+			until [[ $PMI_RANK = 0 || -s pid && ! -e /proc/$(<pid) ]]; do sleep .02; done
+			actor member'
 		same "$(grep -c '^actor: .*rank 1 ended' err)" 2
 		has err '^kcomm-run: rank 1 left'
 	done

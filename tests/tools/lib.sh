@@ -4,7 +4,9 @@
 
 top=$(realpath "$(dirname "$0")/../..")
 export top
-export PATH=$PWD/tools:$PWD/examples:$PWD/tests/tools:$PATH
+# Past libtool's wrapper scripts, which take seconds under emulation.
+export LD_LIBRARY_PATH=$PWD/.libs${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+export PATH=$PWD/tools/.libs:$PWD/tools:$PWD/examples:$PWD/tests/tools:$PATH
 export LC_ALL=C
 
 # A hang detector, generous enough for emulation.
