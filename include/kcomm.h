@@ -560,7 +560,7 @@ int kcomm_alltoall(struct kcomm_group *group, const void *in, void *out, size_t 
 
 /* ---- Seeing what goes on ---- */
 
-/* The endpoint's counters, by name. kcomm_stat_name() lists them, and ends with NULL. */
+/* The endpoint's counters by name, or -ENOENT. kcomm_stat_name() lists them, ending with NULL. */
 const char *kcomm_stat_name(size_t index);
 int kcomm_stat(struct kcomm_ep *ep, const char *name, uint64_t *value);
 

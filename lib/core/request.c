@@ -175,11 +175,15 @@ void kc_run_handlers(struct kcomm_ep *ep)
 
 static const char *fate(struct kcomm_ep *ep, int index)
 {
-	struct kc_peer *peer = (unsigned)index < ep->peers.count ? ep->peers.peers[index] : NULL;
+	struct kc_peer *peer;
 
-	if (!peer)
+	if ((unsigned)index >= ep->peers.count || !ep->peers.contacts[index])
 		return "was removed";
-	return peer->gone && !peer->orderly ? "has died or cannot be reached" : "has closed";
+	peer = ep->peers.peers[index];
+	/* A group may hear of an end from a third rank, before this endpoint has seen it. */
+	if (!peer || !peer->gone)
+		return "has died, closed or given up";
+	return peer->orderly ? "has closed" : "has died or cannot be reached";
 }
 
 int kc_explain(struct kcomm_ep *ep, const struct kcomm_status *status)
