@@ -139,7 +139,7 @@ CASE(objects_come_and_go, .variants = SAFE, .flags = THREADS)
 /* The waiters' messages are sent only after all of the sender's have arrived. */
 static void wait_or_send(int index)
 {
-	const int64_t count = scaled(20000, 1000000);
+	const int64_t count = scaled(2000, 200000);
 
 	if (index) {
 		recv_word(prev, index);

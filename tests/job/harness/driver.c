@@ -45,7 +45,7 @@ static void exec_launcher(const struct job *job, int page_fd, int output)
 }
 
 /* Waits for the launcher, and ends it once the outcome is clear. Returns whether it hung. */
-static bool watch(pid_t launcher, int64_t deadline, int *status)
+static bool watch(pid_t launcher, int64_t patience_ns, int *status)
 {
 	struct pollfd end = { .fd = (int)syscall(SYS_pidfd_open, launcher, 0), .events = POLLIN };
 	bool hung = false;
@@ -53,7 +53,9 @@ static bool watch(pid_t launcher, int64_t deadline, int *status)
 	if (end.fd < 0)
 		err(2, "pidfd_open");
 	while (poll(&end, 1, TICK_MS) <= 0) {
-		hung = now() > deadline;
+		/* Counted in ticks, so that time spent suspended is not. */
+		patience_ns -= TICK_MS * MSEC;
+		hung = patience_ns < 0;
 		if (hung || page->verdict != VERDICT_OK) {
 			/* The last words of a rank are still on their way. */
 			poll(&end, 1, 5 * TICK_MS);
@@ -128,7 +130,7 @@ enum verdict job_run(const struct job *job, int64_t timeout_ns)
 		err(2, "fork");
 	if (!launcher)
 		exec_launcher(job, page_fd, output);
-	hung = watch(launcher, now() + timeout_ns, &status);
+	hung = watch(launcher, timeout_ns, &status);
 	verdict = report(job, hung, status, output);
 
 	munmap(page, sizeof(*page));
