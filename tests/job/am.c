@@ -142,6 +142,8 @@ CASE(destination_named_later, .ranks = { 2, 1 }, .variants = PLAIN | ALLOC)
 		   room < len ? -EMSGSIZE : 0);
 		WAIT(&send);
 		layout_check(&in, room, i);
+		layout_free(&out);
+		layout_free(&in);
 	}
 }
 
