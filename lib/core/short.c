@@ -9,28 +9,33 @@
 #include "core/protocols.h"
 #include "core/wait.h"
 
-/* True if the message is in the ring. at_once keeps it from asking the receiver for room. */
+/*
+ * True if the message is in the ring, and req, if any, complete. With max at KC_RING_INLINE
+ * its only call is its last act, so the caller saves no register.
+ */
 kc_inline bool try_send(struct kcomm_ep *ep, struct kc_peer *peer, uint32_t control, uint64_t word,
-			const void *buf, size_t len, size_t max, bool at_once)
+			const void *buf, size_t len, size_t max, struct kcomm_req *req)
 {
 	struct kc_shm_conn *conn = likely(peer) ? peer->fast : NULL;
 	int64_t credit;
 	void *body;
 
-	if (unlikely(!conn || len > max || !buf))
+	if (unlikely(!conn) || unlikely(len > max) || unlikely(!buf))
 		return false;
 	credit = peer->credit - (int64_t)(len + KC_PRICE);
 	if (unlikely(credit < 0))
 		return false;
-	body = at_once ? kc_ring_reserve(&conn->tx, len) : kc_reserve(peer, len);
+	body = max == KC_RING_INLINE ? kc_ring_reserve(&conn->tx, len) : kc_reserve(peer, len);
 	if (unlikely(!body))
 		return false;
 	STAP_PROBE3(kcomm, send, peer->index, word, len);
-	kc_copy(body, buf, len);
-	kc_shm_commit(conn, control, word, len);
 	peer->credit = credit;
 	ep->stats->eager_sent++;
 	ep->stats->eager_sent_bytes += len;
+	if (req)
+		kc_req_done_at_once(req, peer->index, word, len);
+	kc_copy(body, buf, len);
+	kc_shm_commit(conn, control, word, len);
 	return true;
 }
 
@@ -70,18 +75,15 @@ static void *or_empty(const void *buf, size_t len)
 	return len ? (void *)buf : &nothing;
 }
 
-static int send_entered(struct kcomm_ep *ep, int index, uint32_t control, uint64_t tag,
+kc_inline int send_entered(struct kcomm_ep *ep, int index, uint32_t control, uint64_t tag,
 			const void *buf, size_t len, struct kcomm_req *req)
 {
 	struct kc_peer *peer = entered_peer(ep, index);
 	bool am = kc_kind_of(control) == KC_AM;
 
 	if (try_send(ep, peer, control, tag, or_empty(buf, len), len,
-		     req ? KC_EAGER_MAX : KCOMM_EAGER_LEN, false)) {
-		if (req)
-			kc_req_done_at_once(req, index, tag, len);
+		     req ? KC_EAGER_MAX : KCOMM_EAGER_LEN, req))
 		return 0;
-	}
 	return kc_post(ep,
 		       &(struct kcomm_op){ .opcode = am ? KCOMM_OP_AM : KCOMM_OP_SEND,
 					   .flags = req ? 0 : KCOMM_INJECT,
@@ -122,11 +124,9 @@ static kc_noinline int isend_slow(struct kcomm_ep *ep, int peer, uint64_t tag, c
 int kcomm_isend(struct kcomm_ep *ep, int peer, uint64_t tag, const void *buf, size_t len,
 		struct kcomm_req *req)
 {
-	if (unlikely(!req || !try_send(ep, kc_fast_peer(ep, peer), KC_MESSAGE, tag, buf, len,
-				       KC_EAGER_MAX, true)))
-		return isend_slow(ep, peer, tag, buf, len, req);
-	kc_req_done_at_once(req, peer, tag, len);
-	return 0;
+	if (likely(req && try_send(ep, kc_fast_peer(ep, peer), KC_MESSAGE, tag, buf, len, KC_RING_INLINE, req)))
+		return 0;
+	return isend_slow(ep, peer, tag, buf, len, req);
 }
 
 static kc_noinline int send_slow(struct kcomm_ep *ep, int peer, uint64_t tag, const void *buf,
@@ -146,7 +146,7 @@ int kcomm_send(struct kcomm_ep *ep, int index, uint64_t tag, const void *buf, si
 	struct kc_peer *peer = kc_fast_peer(ep, index);
 
 	if (likely(peer && !ep->in_handler &&
-		   try_send(ep, peer, KC_MESSAGE, tag, buf, len, KC_EAGER_MAX, true)))
+		   try_send(ep, peer, KC_MESSAGE, tag, buf, len, KC_RING_INLINE, NULL)))
 		return 0;
 	return send_slow(ep, index, tag, buf, len);
 }
@@ -161,8 +161,7 @@ static kc_noinline int inject_slow(struct kcomm_ep *ep, int peer, uint32_t contr
 
 int kcomm_inject(struct kcomm_ep *ep, int peer, uint64_t tag, const void *buf, size_t len)
 {
-	if (likely(try_send(ep, kc_fast_peer(ep, peer), KC_MESSAGE, tag, buf, len, KCOMM_EAGER_LEN,
-			    true)))
+	if (likely(try_send(ep, kc_fast_peer(ep, peer), KC_MESSAGE, tag, buf, len, KC_RING_INLINE, NULL)))
 		return 0;
 	return inject_slow(ep, peer, KC_MESSAGE, tag, buf, len);
 }
@@ -173,8 +172,7 @@ int kcomm_am_inject(struct kcomm_ep *ep, int peer, unsigned id, const void *buf,
 
 	if (unlikely(id >= KCOMM_AM_IDS))
 		return kc_fail_am_id(id);
-	if (likely(try_send(ep, kc_fast_peer(ep, peer), control, 0, buf, len, KCOMM_EAGER_LEN,
-			    true)))
+	if (likely(try_send(ep, kc_fast_peer(ep, peer), control, 0, buf, len, KC_RING_INLINE, NULL)))
 		return 0;
 	return inject_slow(ep, peer, control, 0, buf, len);
 }
