@@ -56,9 +56,7 @@ kc_inline uint64_t kc_source(int peer, unsigned channel)
 kc_inline struct kc_entry *kc_match_seek(const struct kc_match *match, uint64_t source,
 					 uint64_t tag)
 {
-	size_t at =
-		(tag + (source >> 32) * 0x5851f42d4c957f2d + (source << 48)) * 0x9e3779b97f4a7c15 >>
-		match->shift;
+	size_t at = (tag * 0x9e3779b97f4a7c15 + source * 0x5851f42d4c957f2d) >> match->shift;
 	struct kc_entry *entry = &match->entries[at];
 
 	while (unlikely(entry->tag != tag || entry->source != source) && entry->source) {

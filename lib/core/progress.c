@@ -70,7 +70,16 @@ kc_inline bool run_bare_am(struct kcomm_ep *ep, struct kc_peer *peer,
 	return true;
 }
 
-void kc_drain(struct kcomm_ep *ep, struct kc_shm_conn *conn)
+/* For messages that were consumed straight from the ring. */
+kc_inline void account(struct kcomm_ep *ep, struct kc_peer *peer, size_t count, size_t bytes)
+{
+	ep->events += count;
+	ep->stats->eager_received += count;
+	ep->stats->eager_received_bytes += bytes;
+	kc_credit_return(ep, peer, bytes + count * KC_PRICE);
+}
+
+static kc_noinline void drain_any(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 {
 	struct kc_peer *peer = conn->conn.owner;
 	uint64_t source = kc_source(peer->index, 0), head;
@@ -113,10 +122,42 @@ void kc_drain(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 			break;
 	}
 	kc_shm_pause(conn);
-	ep->events += count;
-	ep->stats->eager_received += count;
-	ep->stats->eager_received_bytes += bytes;
-	kc_credit_return(ep, peer, bytes + count * KC_PRICE);
+	account(ep, peer, count, bytes);
+}
+
+/*
+ * Takes a run of the smallest messages, up to the next return of space, in a loop that makes
+ * no call and seeks a repeated tag only once. Anything else ends the run.
+ */
+void kc_drain(struct kcomm_ep *ep, struct kc_shm_conn *conn)
+{
+	struct kc_peer *peer = conn->conn.owner;
+	struct kc_ring *ring = conn->rx.ring;
+	uint32_t next = conn->rx.next, count;
+	struct kc_entry *entry = NULL;
+	struct kc_packet packet;
+	size_t bytes = 0;
+
+	while (kc_ring_peek_tiny(ring, next, KC_MESSAGE, &packet)) {
+		if (!entry || entry->tag != packet.word)
+			entry = kc_match_seek(&ep->match, kc_source(peer->index, 0), packet.word);
+		if (unlikely(ep->match.wild || !entry->posted || !deliver_bare(entry, &packet)))
+			break;
+		STAP_PROBE3(kcomm, receive, peer->index, packet.word, packet.len);
+		bytes += packet.len;
+		if (++next == conn->rx.due)
+			break;
+	}
+	count = next - conn->rx.next;
+	if (!count) {
+		drain_any(ep, conn);
+		return;
+	}
+	conn->rx.next = next;
+	ep->completed += count;
+	if (unlikely(next == conn->rx.due))
+		kc_shm_return_space(conn);
+	account(ep, peer, count, bytes);
 }
 
 /* An idle endpoint looks at its sockets on each of the kernel's ticks, a busy one seldom. */

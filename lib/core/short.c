@@ -76,7 +76,7 @@ static void *or_empty(const void *buf, size_t len)
 }
 
 kc_inline int send_entered(struct kcomm_ep *ep, int index, uint32_t control, uint64_t tag,
-			const void *buf, size_t len, struct kcomm_req *req)
+			   const void *buf, size_t len, struct kcomm_req *req)
 {
 	struct kc_peer *peer = entered_peer(ep, index);
 	bool am = kc_kind_of(control) == KC_AM;
@@ -124,7 +124,8 @@ static kc_noinline int isend_slow(struct kcomm_ep *ep, int peer, uint64_t tag, c
 int kcomm_isend(struct kcomm_ep *ep, int peer, uint64_t tag, const void *buf, size_t len,
 		struct kcomm_req *req)
 {
-	if (likely(req && try_send(ep, kc_fast_peer(ep, peer), KC_MESSAGE, tag, buf, len, KC_RING_INLINE, req)))
+	if (likely(req && try_send(ep, kc_fast_peer(ep, peer), KC_MESSAGE, tag, buf, len,
+				   KC_RING_INLINE, req)))
 		return 0;
 	return isend_slow(ep, peer, tag, buf, len, req);
 }
@@ -161,7 +162,8 @@ static kc_noinline int inject_slow(struct kcomm_ep *ep, int peer, uint32_t contr
 
 int kcomm_inject(struct kcomm_ep *ep, int peer, uint64_t tag, const void *buf, size_t len)
 {
-	if (likely(try_send(ep, kc_fast_peer(ep, peer), KC_MESSAGE, tag, buf, len, KC_RING_INLINE, NULL)))
+	if (likely(try_send(ep, kc_fast_peer(ep, peer), KC_MESSAGE, tag, buf, len, KC_RING_INLINE,
+			    NULL)))
 		return 0;
 	return inject_slow(ep, peer, KC_MESSAGE, tag, buf, len);
 }
@@ -172,7 +174,8 @@ int kcomm_am_inject(struct kcomm_ep *ep, int peer, unsigned id, const void *buf,
 
 	if (unlikely(id >= KCOMM_AM_IDS))
 		return kc_fail_am_id(id);
-	if (likely(try_send(ep, kc_fast_peer(ep, peer), control, 0, buf, len, KC_RING_INLINE, NULL)))
+	if (likely(try_send(ep, kc_fast_peer(ep, peer), control, 0, buf, len, KC_RING_INLINE,
+			    NULL)))
 		return 0;
 	return inject_slow(ep, peer, control, 0, buf, len);
 }

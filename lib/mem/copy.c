@@ -34,14 +34,38 @@ void kc_copy_streaming(void *to, const void *from, size_t len)
 	kc_copy(dst + head + lines, src + head + lines, len - head - lines);
 	_mm_sfence();
 }
+
+__attribute__((target("avx2"))) static void copy_avx2(char *to, const char *from, size_t len)
+{
+	size_t at = KC_LINE - (uintptr_t)to % KC_LINE;
+
+	memcpy(to, from, KC_LINE);
+	for (; at + KC_LINE < len; at += KC_LINE) {
+		__m256i low = _mm256_loadu_si256((const __m256i *)(from + at));
+		__m256i high = _mm256_loadu_si256((const __m256i *)(from + at) + 1);
+
+		_mm256_store_si256((__m256i *)(to + at), low);
+		_mm256_store_si256((__m256i *)(to + at) + 1, high);
+	}
+	memcpy(to + len - KC_LINE, from + len - KC_LINE, KC_LINE);
+}
+
+/* At these sizes memcpy() turns to `rep movsb`, which is slow on lines that another core has. */
+void kc_copy_cached(void *to, const void *from, size_t len)
+{
+	if (len > 2 * KC_KIB && len <= 32 * KC_KIB && __builtin_cpu_supports("avx2"))
+		copy_avx2(to, from, len);
+	else
+		memcpy(to, from, len);
+}
 #else
 void kc_copy_streaming(void *to, const void *from, size_t len)
 {
 	kc_copy(to, from, len);
 }
-#endif
 
 void kc_copy_cached(void *to, const void *from, size_t len)
 {
 	memcpy(to, from, len);
 }
+#endif

@@ -7,6 +7,8 @@
  * taking them out of it. With no lane free, bodies go through the ring's own data area, so
  * stalled receivers stop nobody.
  */
+#include <sys/mman.h>
+
 #include "host/segment.h"
 #include "transport/shm/private.h"
 
@@ -63,6 +65,11 @@ bool kc_shm_next_lane(struct kc_shm_conn *conn)
 		shm->next_lane = (index + 1) % KC_LANES;
 		if (!is_free(lane))
 			continue;
+		/* One call in place of a fault for each page. If it fails, the faults do it. */
+		if (!(shm->lanes_touched >> index & 1))
+			madvise(shm->home->lanes + index * KC_LANE_LEN, KC_LANE_LEN,
+				MADV_POPULATE_WRITE);
+		shm->lanes_touched |= 1ULL << index;
 		take_back(shm, lane);
 		*lane = (struct kc_lane){ .ring = conn->tx.ring, .conn = conn };
 		conn->lane = lane;

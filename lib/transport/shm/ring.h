@@ -31,7 +31,7 @@
 #define KC_RING_SLOTS 256
 #define KC_RING_INLINE 16
 #define KC_RING_DATA (55 * KC_KIB)
-#define KC_LANE_MIN 129 /* bodies from here up go in lanes, while there are any */
+#define KC_LANE_MIN 1024 /* bodies from here up go in lanes, while there are any */
 #define KC_LANE_WINDOW (512 * KC_KIB) /* the most that one receiver may leave unread in them */
 
 #define KC_RING_AHEAD 16
@@ -194,6 +194,21 @@ kc_inline bool kc_ring_empty(const struct kc_ring_rx *rx)
 	uint64_t head;
 
 	return !kc_ring_peek(rx, &head);
+}
+
+/* Packet `number`, if it has come, has this control, and lies wholly in its slot. */
+kc_inline bool kc_ring_peek_tiny(struct kc_ring *ring, uint32_t number, uint32_t control,
+				 struct kc_packet *packet)
+{
+	struct kc_slot *slot = kc_ring_slot(ring, number);
+	/* Pairs with kc_ring_publish(). */
+	uint64_t rest = kc_load_acquire(&slot->head) ^ ((uint64_t)control << 32 | (uint16_t)number);
+	uint64_t len = rest >> 16 | rest << 48; /* huge, unless all else was as expected */
+
+	if (len > KC_RING_INLINE)
+		return false;
+	*packet = (struct kc_packet){ control, len, slot->word, slot->body };
+	return true;
 }
 
 /* The packet whose head was peeked. False if its body is out of bounds. */

@@ -77,6 +77,7 @@ struct kc_shm {
 	struct kc_list strangers; /* links that have not said hello, oldest first */
 	struct kc_lane lanes[KC_LANES];
 	unsigned next_lane;
+	uint64_t lanes_touched;
 	unsigned next_bell;
 	struct kc_list *bells; /* KC_BELLS lists of conns, each set up on first use */
 };
