@@ -90,6 +90,7 @@ struct kcomm_key {
 enum {
 	KCOMM_THREAD_SAFE = 1 << 0, /* any thread may post, wait and progress */
 	KCOMM_PROGRESS_THREAD = 1 << 1, /* a library thread progresses; implies thread-safe */
+	KCOMM_NETWORK = 1 << 2, /* kcomm_open(): listen for other nodes too; a job decides itself */
 };
 
 enum kcomm_peer_event {
@@ -131,6 +132,9 @@ int kcomm_finalize(struct kcomm_ep *ep);
 /* In a job, peer i is rank i. An endpoint with no job is rank 0 of 1, and its own peer 0. */
 int kcomm_rank(const struct kcomm_ep *ep);
 int kcomm_size(const struct kcomm_ep *ep);
+/* The same among the ranks on this node: those under one kernel, in one network namespace. */
+int kcomm_local_rank(const struct kcomm_ep *ep);
+int kcomm_local_size(const struct kcomm_ep *ep);
 /* Collective: one more endpoint with the same ranks and nothing shared, for another thread. */
 int kcomm_clone(struct kcomm_ep *ep, const struct kcomm_attr *attr, struct kcomm_ep **clone);
 /* This thread's last failure as a sentence: the cause and what to do about it. */

@@ -8,6 +8,18 @@ libkc_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/lib
 libkc_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden -fno-semantic-interposition -fno-plt
 libkc_la_SOURCES =
 
+# A plug-in is kcomm-NAME.la in pkglib_LTLIBRARIES, with these flags and libkcplugin.la.
+pkglib_LTLIBRARIES =
+PLUGIN_DEFINES = $(libkc_la_CPPFLAGS)
+PLUGIN_COMPILE = $(libkc_la_CFLAGS)
+PLUGIN_LINK = -module -avoid-version -shared -no-undefined \
+	-Wl,--version-script=$(top_srcdir)/lib/plugin.map
+EXTRA_DIST += lib/plugin.map
+noinst_LTLIBRARIES += libkcplugin.la
+libkcplugin_la_CPPFLAGS = $(PLUGIN_DEFINES)
+libkcplugin_la_CFLAGS = $(PLUGIN_COMPILE)
+libkcplugin_la_SOURCES = lib/util/plugged.c
+
 include lib/util/Makefile.inc
 include lib/mem/Makefile.inc
 include lib/boot/Makefile.inc

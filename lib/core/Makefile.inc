@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: MIT
 libkc_la_SOURCES += \
+	lib/core/address.c \
+	lib/core/address.h \
 	lib/core/am.c \
 	lib/core/counter.c \
 	lib/core/cq.c \
@@ -11,9 +13,12 @@ libkc_la_SOURCES += \
 	lib/core/flush.c \
 	lib/core/idle.c \
 	lib/core/job.c \
+	lib/core/loan.c \
 	lib/core/lock.c \
 	lib/core/match.c \
 	lib/core/match.h \
+	lib/core/network.c \
+	lib/core/network.h \
 	lib/core/parting.c \
 	lib/core/peer.c \
 	lib/core/peer.h \

@@ -95,9 +95,27 @@ void kc_credit_starve(struct kcomm_ep *ep, struct kc_peer *peer)
 	ep->stats->credit_stalls++;
 }
 
+static size_t widest_window(const struct kc_peer *peer)
+{
+	return kc_max(peer->conn->transport->window, KC_WINDOW);
+}
+
+/* A long pipe needs more in flight. Half of the cap is never lent for that. */
+static void widen(struct kcomm_ep *ep, struct kc_peer *peer)
+{
+	size_t window = KC_WINDOW + peer->widened;
+	size_t more = kc_min(window, widest_window(peer) - window);
+
+	if (!more || peer->held || pool_room(ep) < more + ep->settings.unexpected_max / 2)
+		return;
+	peer->widened += more;
+	ep->pooled += more;
+	kc_credit_return(ep, peer, more);
+}
+
 int kc_on_credit(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *packet)
 {
-	if (packet->word > (uint64_t)(KC_WINDOW - peer->credit))
+	if (packet->word > widest_window(peer) - peer->credit)
 		return -EPROTO;
 	peer->credit += (int64_t)packet->word;
 	peer->credit_got += packet->word;
@@ -107,6 +125,7 @@ int kc_on_credit(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *pa
 
 int kc_on_starved(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *packet)
 {
+	widen(ep, peer);
 	/* If more is on its way, the peer will say so again should that not do. */
 	if (packet->word == peer->credit_given) {
 		peer->starved = true;

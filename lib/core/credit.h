@@ -6,6 +6,7 @@
  * back once the message is consumed, or at once if it is stored and the endpoint's pool has
  * room. Otherwise the price is held, and the sender runs out. The pool is the cap less the
  * windows, so a peer that has not flooded always has its own window to get through on.
+ * Over a network, the pool also widens the window of a sender that keeps running out.
  */
 #ifndef KC_CORE_CREDIT_H
 #define KC_CORE_CREDIT_H

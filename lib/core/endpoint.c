@@ -3,9 +3,10 @@
 #include <stdlib.h>
 
 #include "core/pins.h"
+#include "core/address.h"
+#include "core/network.h"
 #include "core/protocols.h"
 #include "core/wait.h"
-#include "util/random.h"
 
 static pthread_mutex_t endpoints_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct kc_list endpoints = { &endpoints, &endpoints };
@@ -57,7 +58,7 @@ int kc_attr_read(struct kcomm_attr *attr, const struct kcomm_attr *given)
 				-EINVAL,
 				"attr.size takes in a field that is set, and unknown to kcomm %s",
 				kcomm_version());
-	if (given->flags & ~(KCOMM_THREAD_SAFE | KCOMM_PROGRESS_THREAD))
+	if (given->flags & ~(KCOMM_THREAD_SAFE | KCOMM_PROGRESS_THREAD | KCOMM_NETWORK))
 		return kc_fail(-EINVAL, "attr.flags is %#x, which has unknown bits", given->flags);
 	if (given->unexpected_max && given->unexpected_max < KC_UNEXPECTED_MIN)
 		return kc_fail(-EINVAL, "attr.unexpected_max is %zu; the least is %zu",
@@ -75,11 +76,13 @@ static struct kcomm_ep *allocate(const struct kcomm_attr *attr)
 		return NULL;
 	memset(ep, 0, sizeof(*ep));
 	ep->attr = *attr;
-	ep->mode = attr->flags ? KC_SHARED : 0;
+	ep->mode = attr->flags & (KCOMM_THREAD_SAFE | KCOMM_PROGRESS_THREAD) ? KC_SHARED : 0;
 	ep->epoll_fd = ep->wake_fd = ep->timer_fd = ep->status_fd = -1;
 	ep->until_tick = KC_TICK_POLLS;
 	ep->patience = 1;
 	kc_list_init(&ep->works.busy);
+	kc_list_init(&ep->network.readable);
+	kc_list_init(&ep->network.done);
 	kc_list_init(&ep->filling);
 	kc_list_init(&ep->holding);
 	kc_list_init(&ep->cqs);
@@ -125,16 +128,13 @@ static int open_transports(struct kcomm_ep *ep)
 int kc_ep_create(const struct kcomm_attr *attr, struct kcomm_ep **out)
 {
 	struct kcomm_ep *ep = allocate(attr);
-	struct kc_host_name *name;
 	int err;
 
 	if (!ep)
 		return kc_fail_errno("allocate an endpoint");
-	name = &ep->address.name;
 	err = read_settings(ep);
 	if (!err)
-		err = kc_random(name, sizeof(*name));
-	name->context = 0;
+		err = kc_address_create(&ep->address, &ep->settings);
 	if (!err)
 		err = kc_match_init(&ep->match);
 	if (!err)
@@ -161,6 +161,10 @@ int kc_ep_start(struct kcomm_ep *ep, const struct kc_address *addresses, int ran
 			return kc_fail(index, "rank %d: %s", i, kcomm_last_error());
 		if (index != i)
 			return kc_fail(-EINVAL, "ranks %d and %d gave the same address", index, i);
+		if (kc_same_node(&addresses[i], &ep->address)) {
+			ep->local_rank += i < rank;
+			ep->local_ranks++;
+		}
 	}
 	if (addresses[rank].name.id != ep->address.name.id)
 		return kc_fail(-EINVAL, "the gathered addresses are not in rank order");
@@ -207,7 +211,12 @@ int kcomm_open(const struct kcomm_attr *given, struct kcomm_ep **out)
 		err = kc_ep_create(&attr, &ep);
 	if (err)
 		return err;
-	err = kc_ep_start(ep, &ep->address, 0, 1);
+	if (attr.flags & KCOMM_NETWORK)
+		err = kc_network_open(ep, KC_ANY_NODE);
+	else if (!(ep->address.flags & KC_ADDRESS_SHM))
+		err = kc_network_open(ep, KC_THIS_NODE);
+	if (!err)
+		err = kc_ep_start(ep, &ep->address, 0, 1);
 	if (err)
 		kc_ep_destroy(ep);
 	else
@@ -223,6 +232,16 @@ int kcomm_rank(const struct kcomm_ep *ep)
 int kcomm_size(const struct kcomm_ep *ep)
 {
 	return ep ? ep->ranks : kc_fail_null("ep");
+}
+
+int kcomm_local_rank(const struct kcomm_ep *ep)
+{
+	return ep ? ep->local_rank : kc_fail_null("ep");
+}
+
+int kcomm_local_size(const struct kcomm_ep *ep)
+{
+	return ep ? ep->local_ranks : kc_fail_null("ep");
 }
 
 /* ---- Finalizing ---- */
@@ -266,7 +285,7 @@ static void say_goodbye(struct kcomm_ep *ep)
 
 	/* Ranks that it never met, and links still in the backlog, would take this for a death. */
 	for (int rank = 0; rank < ep->ranks; rank++)
-		if (rank != ep->rank)
+		if (rank != ep->rank && kc_peer_is_local(ep, rank))
 			kc_peer_get(ep, rank, &peer);
 	kc_request_service(ep);
 	kc_poll(ep);
@@ -291,6 +310,11 @@ int kcomm_finalize(struct kcomm_ep *ep)
 			-ETIMEDOUT,
 			"%zu operations were dropped: their peers did not take them within KCOMM_LINGER",
 			ep->works.unfinished);
+	if (!err && ep->network.open && !kc_network_finished(ep) &&
+	    kc_wait_until(ep, &waiter, kc_network_finished, ep))
+		err = kc_fail(
+			-ETIMEDOUT,
+			"completed sends may be lost: another node did not take them within KCOMM_LINGER");
 	say_goodbye(ep);
 	kc_leave(ep, 0);
 	kc_ep_destroy(ep);

@@ -37,11 +37,19 @@ struct kc_lock {
 	uint64_t events; /* the endpoint's, when sleepers last knew of them */
 };
 
+struct kc_network {
+	bool tried;
+	bool open;
+	struct kc_list readable; /* peers */
+	struct kc_list done; /* transfers */
+};
+
 struct kcomm_ep {
 	/* What the fast paths touch. */
 	unsigned fast_peers; /* peers.count, or 0 while mode is not 0 */
 	uint8_t mode;
 	bool in_handler;
+	bool batched; /* a network holds packets back */
 	bool chores; /* progress has more to do than to read rings */
 	bool quiet; /* handlers must wait */
 	unsigned until_tick; /* polls until the clock is read */
@@ -53,6 +61,7 @@ struct kcomm_ep {
 	struct kc_peers peers;
 	struct kc_shm shm;
 
+	struct kc_network network;
 	struct kc_works works;
 	struct kc_req *due_first; /* requests whose handlers have yet to run */
 	struct kc_req *due_last;
@@ -97,6 +106,8 @@ struct kcomm_ep {
 
 	int rank;
 	int ranks;
+	int local_rank;
+	int local_ranks;
 	bool in_job;
 	struct kcomm_attr attr;
 	struct kc_settings settings;
@@ -139,6 +150,9 @@ void kc_rouse(struct kcomm_ep *ep);
 /* In a wait: lets other threads in, if any is trying. True if it did. */
 bool kc_give_way(struct kcomm_ep *ep);
 
+/* network.c */
+void kc_network_flush(struct kcomm_ep *ep);
+
 /* status.c */
 int kc_status_open(struct kcomm_ep *ep);
 void kc_status_close(struct kcomm_ep *ep);
@@ -163,14 +177,25 @@ kc_inline int kc_leave(struct kcomm_ep *ep, int result)
 	return result;
 }
 
+/* No call that may wait returns with packets held back, even if it never has to poll. */
+kc_inline void kc_send_batched(struct kcomm_ep *ep)
+{
+	if (unlikely(ep->batched))
+		kc_network_flush(ep);
+}
+
 /* For a call that progresses. */
 kc_inline int kc_enter_to_wait(struct kcomm_ep *ep)
 {
 	int err = kc_enter(ep);
 
-	if (likely(err || !ep->in_handler))
+	if (unlikely(err))
 		return err;
-	return kc_leave(ep, kc_fail(-EDEADLK, "a handler may post, but not wait or progress"));
+	if (unlikely(ep->in_handler))
+		return kc_leave(ep,
+				kc_fail(-EDEADLK, "a handler may post, but not wait or progress"));
+	kc_send_batched(ep);
+	return 0;
 }
 
 kc_inline void kc_chore(struct kcomm_ep *ep)

@@ -12,6 +12,7 @@
  * core has just written. So both ways are timed, for each peer and class of size. And if a
  * sender goes off to compute, the receiver fetches the rest itself.
  */
+#include "core/network.h"
 #include "core/protocols.h"
 #include "transport/shm/direct.h"
 #include "util/clock.h"
@@ -47,7 +48,7 @@ static bool pull(struct kcomm_ep *ep, struct kc_work *work, size_t from, size_t 
 	return !kc_direct_closed(conn);
 }
 
-static void finish(struct kcomm_ep *ep, struct kc_work *work)
+void kc_fill_finish(struct kcomm_ep *ep, struct kc_work *work)
 {
 	struct kc_peer *peer = work->peer;
 	bool cut = work->req && work->req->status.len > work->end;
@@ -118,7 +119,7 @@ static void copy_once(struct kcomm_ep *ep, struct kc_work *work, size_t share, u
 	if (share && !pull(ep, work, 0, share))
 		ask_for_pieces(ep, work);
 	else if (share == work->end)
-		finish(ep, work);
+		kc_fill_finish(ep, work);
 }
 
 /* Way 0 is the likelier: direct if a buffer is mapped, else pipelined. */
@@ -174,10 +175,10 @@ void kc_fill_accept(struct kcomm_ep *ep, struct kc_work *work, uint64_t their_id
 	if (!work->peer->sending)
 		kc_peer_connect(work->peer, true);
 	if (!work->end)
-		finish(ep, work);
+		kc_fill_finish(ep, work);
 	else if (work->peer->local)
 		kc_work_queue(ep, work, KC_LINE_FILLS, push_fill);
-	else
+	else if (!kc_loan_read(ep, work))
 		ask_for_pieces(ep, work);
 }
 
@@ -186,7 +187,7 @@ static void finish_and_go_on(struct kcomm_ep *ep, struct kc_work *work)
 {
 	struct kc_peer *peer = work->peer;
 
-	finish(ep, work);
+	kc_fill_finish(ep, work);
 	kc_line_push(ep, peer, KC_LINE_FILLS);
 }
 
@@ -213,6 +214,8 @@ int kc_on_data(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *pack
 		kc_pace_note(ep, peer, packet, kc_ticks() - ticks);
 	if (work->cursor.pos == work->end)
 		finish_and_go_on(ep, work);
+	else if (peer->conn->following)
+		kc_loan_receive(work);
 	return 0;
 }
 
@@ -220,7 +223,7 @@ int kc_on_wrote(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *pac
 {
 	struct kc_work *work = find_fill(ep, peer, packet->word);
 
-	if (work && !(work->flags & KC_WORK_INVITED))
+	if (work && !(work->flags & (KC_WORK_INVITED | KC_WORK_REGISTERED)))
 		return -EPROTO;
 	if (work)
 		finish_and_go_on(ep, work);
@@ -231,6 +234,7 @@ void kc_transfer_abort(struct kcomm_ep *ep, struct kc_work *work, int error)
 {
 	struct kc_peer *peer = work->peer;
 
+	kc_loan_end(work);
 	if (work->flags & KC_WORK_INVITED) {
 		kc_direct_uninvite(peer->local);
 		kc_direct_wait(peer->local, KC_ACCESS_TRANSFER);
@@ -267,7 +271,7 @@ static bool rescue(struct kcomm_ep *ep, struct kc_work *work)
 		work->chooser = NULL;
 		work->flags |= to == work->end ? KC_WORK_ACKS : 0;
 		if (to == work->end)
-			finish(ep, work);
+			kc_fill_finish(ep, work);
 	}
 	ep->events++;
 	return true;

@@ -5,7 +5,8 @@
 #include <sys/resource.h>
 
 #include "boot/boot.h"
-#include "core/ep.h"
+#include "core/address.h"
+#include "core/network.h"
 
 #define OWN_DESCRIPTORS 16
 
@@ -25,43 +26,64 @@ static int check_descriptors(const struct kcomm_ep *ep, int ranks)
 }
 
 /* A rank that has failed takes part all the same, with no address, so that none waits for it. */
-static int exchange(struct kc_boot *boot, struct kcomm_ep *ep, int err)
+static int exchange(struct kc_boot *boot, struct kcomm_ep *ep, struct kc_address *all, int err)
 {
-	struct kc_address mine = { 0 }, *all = calloc(boot->size, sizeof(*all));
+	struct kc_address none = { 0 };
 	char cause[512];
 
-	if (!all)
-		return kc_fail_errno("allocate the ranks' addresses");
 	if (err) {
 		snprintf(cause, sizeof(cause), "%s", kcomm_last_error());
-		boot->allgather(boot, &mine, all, sizeof(mine));
-		kc_set_error("%s", cause);
-	} else {
-		err = boot->allgather(boot, &ep->address, all, sizeof(mine));
+		boot->allgather(boot, &none, all, sizeof(none));
+		return kc_fail(err, "%s", cause);
 	}
+	err = boot->allgather(boot, &ep->address, all, sizeof(none));
 	for (int rank = 0; rank < boot->size && !err; rank++) {
 		if (!all[rank].magic) {
 			kc_boot_rank_lost(rank);
-			err = kc_fail(-ECONNRESET, "rank %d could not open its endpoint", rank);
+			return kc_fail(-ECONNRESET, "rank %d could not open its endpoint", rank);
 		}
+		err = kc_address_check(&all[rank]);
+		if (err)
+			kc_set_error("rank %d: %s", rank, kcomm_last_error());
 	}
-	if (!err)
-		err = kc_ep_start(ep, all, boot->rank, boot->size);
-	free(all);
 	return err;
+}
+
+/* Only once the ranks know that they are apart do they listen, and exchange addresses again. */
+static int spread_out(struct kc_boot *boot, struct kcomm_ep *ep, struct kc_address *all)
+{
+	enum kc_audience audience = KC_THIS_NODE;
+	int local = 0, err;
+
+	for (int rank = 0; rank < boot->size; rank++) {
+		local += kc_address_node(&all[rank]) == kc_address_node(&ep->address);
+		if (!kc_same_node(&all[rank], &ep->address))
+			audience = KC_ANY_NODE;
+	}
+	err = check_descriptors(ep, local);
+	if (local == boot->size)
+		return err;
+	return exchange(boot, ep, all, err ? err : kc_network_open(ep, audience));
 }
 
 int kc_job_join(struct kc_boot *boot, const struct kcomm_attr *attr, bool in_job,
 		struct kcomm_ep **out)
 {
+	struct kc_address *all = calloc(boot->size, sizeof(*all));
 	struct kcomm_ep *ep = NULL;
-	int err = kc_ep_create(attr, &ep);
+	int err;
 
+	if (!all)
+		return kc_fail_errno("allocate the ranks' addresses");
+	err = kc_ep_create(attr, &ep);
+	err = exchange(boot, ep, all, err);
 	if (!err) {
 		ep->in_job = in_job;
-		err = check_descriptors(ep, boot->size);
+		err = spread_out(boot, ep, all);
 	}
-	err = exchange(boot, ep, err);
+	if (!err)
+		err = kc_ep_start(ep, all, boot->rank, boot->size);
+	free(all);
 	if (!err)
 		*out = ep;
 	else if (ep)

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* What follows when a peer closes or dies: its last messages first, then every failure. */
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/sdt.h>
 
 #include "boot/boot.h"
 #include "core/credit.h"
+#include "core/network.h"
 #include "core/progress.h"
 #include "core/protocols.h"
 
@@ -35,11 +38,14 @@ void kc_peer_cut(struct kcomm_ep *ep, struct kc_peer *peer)
 	peer->watched = false;
 	ep->peers.living--;
 	ep->peers.last_gone = peer->index;
+	ep->peers.all_watched &= !ep->network.open;
+	ep->pooled -= peer->widened;
 	ep->events++;
 	fail_works(ep, &peer->outgoing);
 	fail_works(ep, &peer->incoming);
 	kc_list_remove(&peer->busy);
 	kc_list_remove(&peer->filling);
+	kc_list_remove(&peer->readable);
 	kc_list_remove(&peer->ending);
 }
 
@@ -50,6 +56,8 @@ static bool read_last_packets(struct kcomm_ep *ep, struct kc_peer *peer)
 	bool was_quiet = ep->quiet, moving = true;
 
 	ep->quiet = true;
+	if (!conn)
+		moving = kc_network_drain_peer(ep, peer);
 	while (conn && conn->rx.ring && moving && !peer->expelled && !kc_ring_empty(&conn->rx)) {
 		uint32_t next = conn->rx.next;
 
@@ -73,8 +81,8 @@ static void report_end(struct kcomm_ep *ep, struct kc_peer *peer)
 	struct kc_req *oldest = NULL;
 
 	STAP_PROBE2(kcomm, peer_end, peer->index, peer->orderly);
-	kc_log(peer->orderly ? KCOMM_LOG_DEBUG : KCOMM_LOG_INFO, "peer %d has %s", peer->index,
-	       peer->orderly ? "closed" : "died");
+	kc_log(peer->orderly ? KCOMM_LOG_DEBUG : KCOMM_LOG_INFO, "peer %d has %s%s%s", peer->index,
+	       peer->orderly ? "closed" : "died", peer->cause ? ": " : "", peer->cause ?: "");
 	ep->stats->peers_lost += !peer->orderly;
 	if (!peer->orderly && ep->in_job && peer->index < ep->ranks)
 		kc_boot_rank_lost(peer->index);
@@ -88,6 +96,39 @@ static void report_end(struct kcomm_ep *ep, struct kc_peer *peer)
 		kc_list_append(&ep->peers.ended, &peer->ending);
 }
 
+static void note_cause(struct kc_peer *peer)
+{
+	const struct kc_conn *conn = peer->conn;
+	char *all;
+
+	if (!conn->cause || asprintf(&all, "%s%s%s: %s", peer->cause ?: "", peer->cause ? "; " : "",
+				     kc_transport_names[conn->transport->id], conn->cause) < 0)
+		return;
+	free(peer->cause);
+	peer->cause = all;
+}
+
+/* True if the peer was only out of one network's reach, and there is another to try. */
+static bool fall_back(struct kcomm_ep *ep, struct kc_peer *peer)
+{
+	struct kc_transport *next;
+
+	if (peer->local || peer->conn->used)
+		return false;
+	next = kc_network_choose(ep, &ep->peers.contacts[peer->index]->address,
+				 peer->conn->transport);
+	if (!next || kc_peer_move(ep, peer, next)) {
+		/* Nothing tells how it went, and no operation has asked for it. */
+		peer->orderly |= peer->lookout;
+		return false;
+	}
+	kc_log(KCOMM_LOG_INFO, "trying %s for peer %d, after %s", kc_transport_names[next->id],
+	       peer->index, peer->cause ?: "a failure");
+	kc_peer_connect(peer, peer->sending); /* the transport retries if that fails */
+	ep->events++;
+	return true;
+}
+
 void kc_peers_part(struct kcomm_ep *ep)
 {
 	struct kc_peer *peer;
@@ -95,10 +136,15 @@ void kc_peers_part(struct kcomm_ep *ep)
 	kc_list_for_each(peer, &ep->peers.ending, ending) {
 		if (!read_last_packets(ep, peer))
 			continue;
+		note_cause(peer);
+		if (fall_back(ep, peer))
+			continue;
 		peer->orderly &= !peer->expelled;
 		kc_peer_cut(ep, peer);
 		report_end(ep, peer);
 	}
+	if (ep->network.open && ep->match.wild)
+		kc_peers_watch_all(ep);
 	kc_peers_fail_receives(ep);
 }
 

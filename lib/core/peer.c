@@ -2,42 +2,12 @@
 /* The table of peers: addresses in, indices out. */
 #include <stdlib.h>
 
+#include "core/address.h"
 #include "core/credit.h"
+#include "core/network.h"
 #include "core/progress.h"
 #include "core/protocols.h"
 #include "util/clock.h"
-
-_Static_assert(sizeof(struct kc_address) == KCOMM_ADDRESS_LEN, "an address fills its bytes");
-
-/* FNV-1a. */
-static uint32_t checksum(const struct kc_address *address)
-{
-	const uint8_t *bytes = (const uint8_t *)address;
-	uint32_t sum = 2166136261;
-
-	for (size_t i = offsetof(struct kc_address, name); i < sizeof(*address); i++)
-		sum = (sum ^ bytes[i]) * 16777619;
-	return sum;
-}
-
-void kc_address_seal(struct kc_address *address)
-{
-	address->magic = KC_ADDRESS_MAGIC;
-	address->version = KC_WIRE_VERSION;
-	address->check = checksum(address);
-}
-
-static int check_address(const struct kc_address *address)
-{
-	if (address->magic == KC_ADDRESS_MAGIC && address->version != KC_WIRE_VERSION)
-		return kc_fail(
-			-EPROTONOSUPPORT,
-			"the peer has wire version %u and this library has version %u; use one release of kcomm for both",
-			address->version, KC_WIRE_VERSION);
-	if (address->magic != KC_ADDRESS_MAGIC || address->check != checksum(address))
-		return kc_fail(-EINVAL, "address is not from kcomm_address(), or is damaged");
-	return 0;
-}
 
 void kc_peers_init(struct kc_peers *peers)
 {
@@ -56,12 +26,12 @@ int kc_peers_find(struct kcomm_ep *ep, uint64_t id)
 
 uint64_t kc_peer_node(struct kcomm_ep *ep, int index)
 {
-	return ep->peers.contacts[index]->address.node;
+	return kc_address_node(&ep->peers.contacts[index]->address);
 }
 
 bool kc_peer_is_local(struct kcomm_ep *ep, int index)
 {
-	return kc_peer_node(ep, index) == ep->address.node;
+	return kc_peer_node(ep, index) == kc_address_node(&ep->address);
 }
 
 static bool grow(struct kc_peers *peers)
@@ -115,7 +85,7 @@ static int add_new(struct kcomm_ep *ep, const struct kc_address *address)
 
 int kc_peers_add(struct kcomm_ep *ep, const struct kc_address *address)
 {
-	int index = check_address(address);
+	int index = kc_address_check(address);
 
 	if (index)
 		return index;
@@ -131,7 +101,8 @@ static void init_lists(struct kc_peer *peer)
 {
 	struct kc_list *lists[] = { &peer->holding,  &peer->busy,   &peer->outgoing,
 				    &peer->incoming, &peer->stored, &peer->fills,
-				    &peer->filling,  &peer->ending, &peer->joining };
+				    &peer->filling,  &peer->ending, &peer->joining,
+				    &peer->readable };
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		kc_list_init(lists[i]);
@@ -139,30 +110,73 @@ static void init_lists(struct kc_peer *peer)
 		kc_list_init(&peer->lines[line]);
 }
 
-static struct kc_peer *create(struct kcomm_ep *ep, int index, struct kc_transport *transport)
+static struct kc_status_peer *row_of(struct kcomm_ep *ep, struct kc_peer *peer)
 {
-	const struct kc_address *address = &ep->peers.contacts[index]->address;
-	struct kc_peer *peer = calloc(1, sizeof(*peer));
-	struct kc_conn *conn = peer ? transport->ops->attach(transport, address) : NULL;
+	return peer->index < KC_STATUS_PEERS ? &ep->status->peers[peer->index] : &peer->unlisted;
+}
 
-	if (!conn) {
-		free(peer);
-		return NULL;
-	}
-	init_lists(peer);
-	peer->index = index;
-	peer->id = address->name.id;
-	peer->credit = KC_WINDOW;
+static bool attach(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_transport *transport)
+{
+	const struct kc_address *address = &ep->peers.contacts[peer->index]->address;
+	struct kc_conn *conn = transport->ops->attach(transport, address);
+
+	if (!conn)
+		return false;
+	if (peer->conn)
+		peer->conn->transport->ops->detach(peer->conn);
 	peer->conn = conn;
 	if (transport == &ep->shm.transport)
 		peer->fast = peer->local = kc_shm_conn_of(conn);
 	conn->owner = peer;
-	conn->status = index < KC_STATUS_PEERS ? &ep->status->peers[index] : &peer->unlisted;
+	conn->status = row_of(ep, peer);
 	conn->status->state = KC_STATUS_LIVE;
+	conn->status->transport = transport->id;
 	conn->status->cma_error = ep->settings.cma ? 0 : ENOTSUP;
 	conn->status->module_error = ep->address.name.context && address->name.context ? 0 : ENODEV;
+	return true;
+}
+
+/* With no transport, the peer is gone from the start. */
+static struct kc_peer *create(struct kcomm_ep *ep, int index, struct kc_transport *transport)
+{
+	struct kc_peer *peer = calloc(1, sizeof(*peer));
+
+	if (!peer)
+		return NULL;
+	init_lists(peer);
+	peer->index = index;
+	peer->id = ep->peers.contacts[index]->address.name.id;
+	peer->credit = KC_WINDOW;
+	if (transport && !attach(ep, peer, transport)) {
+		free(peer);
+		return NULL;
+	}
+	if (!transport) {
+		peer->gone = true;
+		peer->cause = strdup(
+			"it listens on no network that this endpoint has; see KCOMM_NETWORK and KCOMM_TRANSPORTS");
+		row_of(ep, peer)->state = KC_STATUS_DEAD;
+		ep->peers.living--;
+		ep->peers.last_gone = index;
+	}
 	ep->peers.peers[index] = peer;
 	return peer;
+}
+
+int kc_peer_move(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_transport *transport)
+{
+	if (!attach(ep, peer, transport))
+		return -ENOMEM;
+	kc_list_remove(&peer->ending);
+	ep->stats->fallbacks++;
+	return 0;
+}
+
+static struct kc_transport *choose_transport(struct kcomm_ep *ep, int index)
+{
+	if (kc_peer_is_local(ep, index))
+		return &ep->shm.transport;
+	return kc_network_choose(ep, &ep->peers.contacts[index]->address, NULL);
 }
 
 static int check_index(const struct kcomm_ep *ep, int index)
@@ -183,7 +197,7 @@ int kc_peer_get(struct kcomm_ep *ep, int index, struct kc_peer **peer)
 		return err;
 	*peer = ep->peers.peers[index];
 	if (!*peer)
-		*peer = create(ep, index, &ep->shm.transport);
+		*peer = create(ep, index, choose_transport(ep, index));
 	return *peer ? 0 : kc_fail(-ENOMEM, "out of memory for peer %d", index);
 }
 
@@ -199,18 +213,41 @@ int kc_peer_connect(struct kc_peer *peer, bool sending)
 	return err;
 }
 
-int kc_peers_watch_all(struct kcomm_ep *ep)
+static int watch(struct kcomm_ep *ep, int rank, bool lookout)
 {
 	struct kc_peer *peer;
-	int err = 0;
+	int err = kc_peer_get(ep, rank, &peer);
 
-	for (int rank = 0; rank < ep->ranks && !ep->peers.all_watched && !err; rank++) {
-		if (rank == ep->rank)
-			continue;
-		err = kc_peer_get(ep, rank, &peer);
-		if (!err)
-			err = kc_peer_connect(peer, false);
+	if (err)
+		return err;
+	peer->lookout = lookout;
+	return kc_peer_connect(peer, false);
+}
+
+/*
+ * Remote ranks are watched only once they are in contact. But while no other rank is, one of
+ * them must be, or a receive would go on waiting after all of them had left.
+ */
+int kc_peers_watch_all(struct kcomm_ep *ep)
+{
+	int err = 0, lookout = -1;
+	bool watching = false;
+
+	if (ep->peers.all_watched)
+		return 0;
+	for (int i = 1; i < ep->ranks && !err; i++) {
+		int rank = (ep->rank + i) % ep->ranks;
+		struct kc_peer *peer;
+
+		if (kc_peer_is_local(ep, rank))
+			err = watch(ep, rank, false);
+		peer = ep->peers.peers[rank];
+		watching |= peer && peer->watched;
+		if (lookout < 0 && !(peer && peer->gone))
+			lookout = rank;
 	}
+	if (!err && !watching && lookout >= 0)
+		err = watch(ep, lookout, true);
 	ep->peers.all_watched = !err;
 	return err;
 }
@@ -226,6 +263,7 @@ static void remove_peer(struct kcomm_ep *ep, int index)
 		kc_rma_forget_cards(peer);
 		kc_list_remove(&peer->ending);
 		kc_list_remove(&peer->joining);
+		free(peer->cause);
 		free(peer);
 	} else {
 		peers->living--;
@@ -268,8 +306,14 @@ static struct kc_conn *on_accepted(void *core, struct kc_transport *transport,
 
 	if (index >= 0 && !peer)
 		peer = create(ep, index, transport);
-	if (!peer || peer->gone || peer->conn->transport != transport)
+	if (!peer || peer->gone)
 		return NULL;
+	/* The peer has fallen back. If the two sides have crossed, the humbler network wins. */
+	if (!peer->local && !peer->conn->used && transport->id > peer->conn->transport->id)
+		kc_peer_move(ep, peer, transport);
+	if (peer->conn->transport != transport)
+		return NULL;
+	peer->watched |= !peer->local;
 	if (stranger && ep->attr.on_peer) {
 		kc_list_append(&ep->peers.joined, &peer->joining);
 		kc_chore(ep);
@@ -304,7 +348,39 @@ static void on_stirred(void *core)
 	((struct kcomm_ep *)core)->disturbed = true;
 }
 
-const struct kc_transport_upcalls kc_upcalls = { on_accepted, on_ended, on_recall, on_stirred };
+static void on_readable(void *core, struct kc_conn *conn)
+{
+	struct kc_peer *peer = conn->owner;
+
+	kc_list_include(&((struct kcomm_ep *)core)->network.readable, &peer->readable);
+}
+
+static void on_batched(void *core)
+{
+	struct kcomm_ep *ep = core;
+
+	ep->batched = true;
+	kc_chore(ep);
+}
+
+static void on_done(void *core, struct kc_transfer *transfer)
+{
+	struct kcomm_ep *ep = core;
+
+	transfer->done = true;
+	kc_list_append(&ep->network.done, &transfer->node);
+	kc_chore(ep);
+}
+
+const struct kc_transport_upcalls kc_upcalls = {
+	.accepted = on_accepted,
+	.ended = on_ended,
+	.recall = on_recall,
+	.stirred = on_stirred,
+	.readable = on_readable,
+	.batched = on_batched,
+	.done = on_done,
+};
 
 /* ---- The API ---- */
 

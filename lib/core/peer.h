@@ -45,6 +45,7 @@ struct kc_peer {
 	bool gone;
 	bool orderly; /* it went by closing */
 	bool expelled;
+	bool lookout; /* dialled only so that a wildcard receive would not wait for nobody */
 	uint64_t id;
 	struct kc_conn *conn; /* NULL once it is gone */
 	struct kc_shm_conn *local; /* conn, if it is on this node */
@@ -52,6 +53,7 @@ struct kc_peer {
 	/* Credit: see credit.h. */
 	size_t owed;
 	size_t held;
+	size_t widened;
 	uint64_t credit_given;
 	uint64_t credit_got;
 	bool starved; /* it waits for credit from here */
@@ -88,6 +90,8 @@ struct kc_peer {
 
 	struct kc_list ending; /* on the endpoint's list of ends to act on, then to announce */
 	struct kc_list joining;
+	struct kc_list readable; /* on the endpoint's list while its network has packets */
+	char *cause; /* what its networks have said went wrong, or NULL */
 	struct kc_status_peer unlisted; /* its row, if the status page has none for it */
 };
 
@@ -108,7 +112,6 @@ struct kc_peers {
 
 extern const struct kc_transport_upcalls kc_upcalls;
 
-void kc_address_seal(struct kc_address *address);
 void kc_peers_init(struct kc_peers *peers);
 /* Returns the index. */
 int kc_peers_add(struct kcomm_ep *ep, const struct kc_address *address);
@@ -122,6 +125,8 @@ uint64_t kc_peer_node(struct kcomm_ep *ep, int index);
 int kc_peer_get(struct kcomm_ep *ep, int index, struct kc_peer **peer);
 /* See the transport's connect(). Does nothing for a peer that is gone. */
 int kc_peer_connect(struct kc_peer *peer, bool sending);
+/* Puts a peer that is not local on this network, in place of one that it has not used. */
+int kc_peer_move(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_transport *transport);
 /* Watches all whose death should fail a wildcard receive. */
 int kc_peers_watch_all(struct kcomm_ep *ep);
 void kc_peers_release(struct kcomm_ep *ep);

@@ -6,6 +6,7 @@
 #include <sys/sdt.h>
 
 #include "core/credit.h"
+#include "core/network.h"
 #include "core/protocols.h"
 #include "core/wait.h"
 #include "util/clock.h"
@@ -23,9 +24,8 @@ static kc_on_packet *const handlers[KC_KIND_MASK + 1] = {
 	[KC_PACE] = kc_on_pace,
 };
 
-/* False if the packet stays where it is. */
-static kc_noinline bool dispatch(struct kcomm_ep *ep, struct kc_peer *peer, uint32_t control,
-				 uint64_t word, const void *body, uint32_t len)
+kc_noinline bool kc_dispatch(struct kcomm_ep *ep, struct kc_peer *peer, uint32_t control,
+			     uint64_t word, const void *body, uint32_t len)
 {
 	struct kc_packet packet = { control, len, word, body };
 	kc_on_packet *handler = handlers[kc_kind_of(control)];
@@ -110,8 +110,8 @@ static kc_noinline void drain_any(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 			STAP_PROBE3(kcomm, receive, peer->index, packet.word, packet.len);
 			count++;
 			bytes += packet.len;
-		} else if (dispatch(ep, peer, packet.control, packet.word, packet.body,
-				    packet.len)) {
+		} else if (kc_dispatch(ep, peer, packet.control, packet.word, packet.body,
+				       packet.len)) {
 			budget -= SLOW_WEIGHT;
 			ep->events++;
 		} else {
@@ -204,7 +204,8 @@ static bool handlers_are_due(const struct kcomm_ep *ep)
 
 bool kc_has_urgent_chores(const struct kcomm_ep *ep)
 {
-	return ep->needs_service || !kc_list_empty(&ep->peers.ending) || handlers_are_due(ep);
+	return ep->needs_service || !kc_list_empty(&ep->peers.ending) ||
+	       !kc_list_empty(&ep->network.done) || handlers_are_due(ep);
 }
 
 void kc_do_chores(struct kcomm_ep *ep)
@@ -225,10 +226,14 @@ void kc_do_chores(struct kcomm_ep *ep)
 		kc_shm_answer_bell(&ep->shm);
 		new_rings = ep->disturbed = true;
 	}
+	if (ep->network.open)
+		kc_network_poll(ep);
 	if (!ep->quiet && !kc_list_empty(&ep->peers.joined))
 		kc_peers_announce_joins(ep);
 	if (new_rings)
 		kc_drain_all(ep);
+	if (ep->network.open)
+		kc_network_drain(ep);
 	if (!kc_list_empty(&ep->peers.ending))
 		kc_peers_part(ep);
 	if (ep->check_lonely && !ep->quiet)
@@ -239,8 +244,10 @@ void kc_do_chores(struct kcomm_ep *ep)
 		kc_run_handlers(ep);
 		kc_peers_announce_ends(ep);
 	}
-	ep->chores =
-		!kc_list_empty(&ep->works.busy) || ep->check_lonely || kc_has_urgent_chores(ep);
+	if (ep->network.open)
+		kc_network_flush(ep);
+	ep->chores = ep->network.open || !kc_list_empty(&ep->works.busy) || ep->check_lonely ||
+		     kc_has_urgent_chores(ep);
 }
 
 void kc_poll_quietly(struct kcomm_ep *ep)

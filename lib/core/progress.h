@@ -7,6 +7,9 @@
 
 #define KC_TICK_POLLS 1024
 
+/* Hands a packet to its protocol. False if it has to stay where it is. */
+bool kc_dispatch(struct kcomm_ep *ep, struct kc_peer *peer, uint32_t control, uint64_t word,
+		 const void *body, uint32_t len);
 /* Handles packets from a ring that is not empty, at least one unless memory is short. */
 void kc_drain(struct kcomm_ep *ep, struct kc_shm_conn *conn);
 void kc_do_chores(struct kcomm_ep *ep);

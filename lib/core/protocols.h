@@ -96,6 +96,8 @@ void kc_fill_accept(struct kcomm_ep *ep, struct kc_work *work, uint64_t their_id
 		    const struct kc_offer *offer, bool ack);
 /* Has the work take DATA until its cursor is full. */
 void kc_fill_expect(struct kcomm_ep *ep, struct kc_work *work);
+/* All its bytes are in place. */
+void kc_fill_finish(struct kcomm_ep *ep, struct kc_work *work);
 /* Ends a stream or a fill that a peer set off, and tells the peer. */
 void kc_transfer_abort(struct kcomm_ep *ep, struct kc_work *work, int error);
 /* Fetches bytes that a silent sender is not sending. True if it did. */

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "core/pins.h"
+#include "core/network.h"
 #include "core/protocols.h"
 #include "transport/shm/direct.h"
 #include "util/random.h"
@@ -355,7 +356,7 @@ static void serve(struct kcomm_ep *ep, struct kc_peer *peer, struct kcomm_mr *mr
 	kc_list_append(&mr->works, &work->of_region);
 	if (access->kind == KC_PUT)
 		kc_fill_accept(ep, work, packet->word, &wire->offer, true);
-	else
+	else if (!kc_loan_write(ep, work, packet->word, &wire->offer))
 		kc_stream(ep, work, packet->word, access->len);
 }
 

@@ -173,17 +173,20 @@ void kc_run_handlers(struct kcomm_ep *ep)
 	ep->in_handler = false;
 }
 
-static const char *fate(struct kcomm_ep *ep, int index)
+static int explain_end(struct kcomm_ep *ep, const char *who, int index)
 {
 	struct kc_peer *peer;
 
 	if ((unsigned)index >= ep->peers.count || !ep->peers.contacts[index])
-		return "was removed";
+		return kc_fail(-ECONNRESET, "%s %d was removed", who, index);
 	peer = ep->peers.peers[index];
 	/* A group may hear of an end from a third rank, before this endpoint has seen it. */
 	if (!peer || !peer->gone)
-		return "has died, closed or given up";
-	return peer->orderly ? "has closed" : "has died or cannot be reached";
+		return kc_fail(-ECONNRESET, "%s %d has died, closed or given up", who, index);
+	if (peer->orderly)
+		return kc_fail(-ECONNRESET, "%s %d has closed", who, index);
+	return kc_fail(-ECONNRESET, "%s %d has died or cannot be reached%s%s", who, index,
+		       peer->cause ? ": " : "", peer->cause ?: "");
 }
 
 int kc_explain(struct kcomm_ep *ep, const struct kcomm_status *status)
@@ -193,7 +196,7 @@ int kc_explain(struct kcomm_ep *ep, const struct kcomm_status *status)
 
 	switch (error) {
 	case -ECONNRESET:
-		return kc_fail(error, "%s %d %s", who, peer, fate(ep, peer));
+		return explain_end(ep, who, peer);
 	case -EMSGSIZE:
 		return kc_fail(
 			error,

@@ -2,6 +2,7 @@
 /* Starts one-sided operations, in order and behind fences: directly if it can, else by packets. */
 #include <stdlib.h>
 
+#include "core/network.h"
 #include "core/protocols.h"
 #include "core/reach.h"
 
@@ -128,6 +129,8 @@ static bool send_request(struct kcomm_ep *ep, struct kc_work *work)
 		wire.compare = access->atomic.compare;
 	} else if (access->kind == KC_GET) {
 		kc_fill_expect(ep, work);
+		if (!work->peer->local)
+			kc_loan_expose(work, &wire.offer, true);
 	} else if (is_large_put(access)) {
 		kc_offer(ep, work, &wire.offer);
 	}

@@ -45,7 +45,8 @@ void kc_sleep_close(struct kcomm_ep *ep)
 static void disarm(struct kcomm_ep *ep)
 {
 	for (unsigned i = 0; i < ep->transport_count; i++)
-		ep->transports[i]->ops->disarm(ep->transports[i]);
+		if (ep->transports[i]->ops->disarm)
+			ep->transports[i]->ops->disarm(ep->transports[i]);
 	ep->status->asleep = false;
 }
 
@@ -69,7 +70,8 @@ static bool arm(struct kcomm_ep *ep, struct kc_req *reqs, size_t count)
 	kc_credit_settle(ep);
 	kc_rouse(ep);
 	for (unsigned i = 0; i < ep->transport_count; i++)
-		ep->transports[i]->ops->arm(ep->transports[i]);
+		if (ep->transports[i]->ops->arm)
+			ep->transports[i]->ops->arm(ep->transports[i]);
 	ep->disturbed = false;
 	ep->until_tick = KC_TICK_POLLS;
 	ep->quiet = true;

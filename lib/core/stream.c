@@ -3,6 +3,7 @@
  * The sending half of a large transfer. Once the receiver is READY, the bytes are written
  * straight into its buffer if it invites that, and otherwise pipelined in pieces.
  */
+#include "core/network.h"
 #include "core/protocols.h"
 #include "transport/shm/direct.h"
 #include "util/clock.h"
@@ -20,6 +21,8 @@ void kc_offer(struct kcomm_ep *ep, struct kc_work *work, struct kc_offer *offer)
 	offer->offset =
 		plain ? kc_heap_offset(&ep->heap, cursor->base, cursor->len) : KC_NOT_MAPPED;
 	work->flags |= KC_WORK_OFFERING;
+	if (!work->peer->local)
+		kc_loan_expose(work, offer, false);
 }
 
 /*
@@ -86,8 +89,11 @@ static bool push_pieces(struct kcomm_ep *ep, struct kc_work *work)
 
 	for (unsigned turn = 0; work->cursor.pos < work->end; turn++) {
 		size_t len = kc_min(work->end - work->cursor.pos, piece);
-		void *room = turn < PIECES_PER_TURN ? kc_reserve(work->peer, len) : NULL;
+		void *room;
 
+		if (!work->peer->local && kc_loan_send(ep, work))
+			return false;
+		room = turn < PIECES_PER_TURN ? kc_reserve(work->peer, len) : NULL;
 		if (!room)
 			return false;
 		kc_commit(work->peer, copy_piece(ep, work, room, len), work->their_id, len);
@@ -154,7 +160,9 @@ int kc_on_ready(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *pac
 	    !kc_packet_take(packet, &ready, sizeof(ready)) || ready.start > ready.end ||
 	    ready.end > work->cursor.len)
 		return -EPROTO;
-	/* A receiver that could not fetch its share asks again, for everything. */
+	/* A local receiver that could not fetch its share asks again, for everything. */
+	if (!peer->local)
+		work->flags &= ~KC_WORK_OFFERING;
 	kc_list_remove(&work->in_line);
 	work->flags |= KC_WORK_CANCELLING | (ready.will_ack ? KC_WORK_ACKS : 0);
 	kc_cursor_seek(&work->cursor, ready.start);

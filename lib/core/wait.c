@@ -29,8 +29,8 @@ int kcomm_wait(struct kcomm_ep *ep, struct kcomm_req *callers, int64_t timeout_n
 {
 	struct kc_req *req = kc_req_of(callers);
 
-	if (likely(ep && req && !(ep->mode | ep->in_handler) && req->state == KC_DONE &&
-		   !req->status.error)) {
+	if (likely(ep && req && !(ep->mode | ep->in_handler | ep->batched) &&
+		   req->state == KC_DONE && !req->status.error)) {
 		req->state = KC_IDLE;
 		return 0;
 	}

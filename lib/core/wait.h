@@ -67,6 +67,7 @@ kc_inline int kc_wait_posted(struct kcomm_ep *ep, struct kc_req *req)
 
 		kc_wait_until(ep, &waiter, kc_req_is_over, req);
 	}
+	kc_send_batched(ep);
 	return kc_req_collect(ep, req);
 }
 

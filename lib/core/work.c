@@ -2,7 +2,7 @@
 /* The life of works, and the lines in which they wait for room. */
 #include <stdlib.h>
 
-#include "core/ep.h"
+#include "core/network.h"
 #include "core/protocols.h"
 
 int kc_works_restock(struct kc_works *works)
@@ -79,6 +79,8 @@ void kc_work_free(struct kcomm_ep *ep, struct kc_work *work)
 {
 	struct kc_works *works = &ep->works;
 
+	if (work->flags & (KC_WORK_LENT | KC_WORK_REGISTERED))
+		kc_loan_end(work);
 	kc_list_remove(&work->in_line);
 	kc_list_remove(&work->of_peer);
 	kc_list_remove(&work->of_region);

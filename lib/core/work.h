@@ -24,6 +24,8 @@ enum {
 	KC_WORK_ACTIVE = 1 << 9, /* among the peer's fills_active */
 	KC_WORK_FILLING = 1 << 10, /* it takes DATA */
 	KC_WORK_DIRECT = 1 << 11,
+	KC_WORK_LENT = 1 << 14, /* its network has its transfer */
+	KC_WORK_REGISTERED = 1 << 15, /* it holds memory */
 };
 
 /* A one-sided operation, apart from its local buffer and its region. */
@@ -73,6 +75,8 @@ struct kc_work {
 	struct kc_chooser *chooser; /* that is timing it, or NULL */
 	unsigned way;
 	uint64_t start_ticks;
+	struct kc_memory *memory;
+	struct kc_transfer transfer;
 
 	struct kc_cursor cursor;
 	struct kc_envelope envelope; /* a message; or a notifying put's */

@@ -14,6 +14,8 @@ libkc_la_SOURCES += \
 	lib/util/log.h \
 	lib/util/parse.c \
 	lib/util/parse.h \
+	lib/util/plugin.c \
+	lib/util/plugin.h \
 	lib/util/random.h \
 	lib/util/settings.c \
 	lib/util/settings.h \

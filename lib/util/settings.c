@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "util/clock.h"
 #include "util/log.h"
 #include "util/parse.h"
 
@@ -18,7 +19,8 @@ enum kind {
 	CHOICE, /* unsigned, an index into words */
 	CHOICES, /* struct kc_choices */
 	SIZE, /* size_t, at least min */
-	TIME, /* int64_t */
+	TIME, /* int64_t, at least min */
+	NAMES, /* char[KC_NAMES_LEN] */
 };
 
 struct entry {
@@ -36,9 +38,9 @@ struct entry {
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 static const struct entry table[] = {
-	{ "KCOMM_TRANSPORTS", "shm", "a comma-separated list of: shm",
+	{ "KCOMM_TRANSPORTS", "shm,verbs,tcp", "a comma-separated list of: shm, verbs, tcp",
 	  "the transports allowed, in order of preference", CHOICES, FIELD(transports),
-	  .words = WORDS("shm") },
+	  .words = kc_transport_names },
 	{ "KCOMM_MODULE", "auto", "auto, off or require", "whether to use the kernel module",
 	  CHOICE, FIELD(module), .words = WORDS("auto", "off", "require") },
 	{ "KCOMM_LOG", "warn", "off, error, warn, info or debug", "how much to log", CHOICE,
@@ -55,6 +57,12 @@ static const struct entry table[] = {
 	  "how long a wait spins or yields before it sleeps", TIME, .offset = FIELD(spin_ns) },
 	{ "KCOMM_LINGER", "10s", "a time such as 50us or 2s, or forever",
 	  "how long kcomm_finalize waits for its own sends", TIME, .offset = FIELD(linger_ns) },
+	{ "KCOMM_INTERFACES", "auto",
+	  "auto, or a comma-separated list of interfaces (eth0, ib*) and subnets (10.1.0.0/16)",
+	  "where other nodes reach this one, best first", NAMES, .offset = FIELD(interfaces) },
+	{ "KCOMM_LINK_TIMEOUT", "30s", "a time of 2s or more",
+	  "how long another node's kernel may be silent before its ranks count as dead", TIME,
+	  FIELD(link_timeout_ns), .min = 2 * KC_SECOND },
 };
 
 /* Off and on by turns. */
@@ -80,6 +88,22 @@ static int parse_choices(const char *text, const char *const *words, struct kc_c
 	return choices->count ? 0 : -EINVAL;
 }
 
+static bool parse_names(const char *text, char names[KC_NAMES_LEN])
+{
+	size_t used = 0;
+
+	while (*(text += strspn(text, ", \t\r\n"))) {
+		int len = (int)strcspn(text, ", \t\r\n");
+
+		used += snprintf(names + used, KC_NAMES_LEN - used, "%s%.*s", used ? "," : "", len,
+				 text);
+		text += len + strspn(text + len, " \t\r\n");
+		if (used >= KC_NAMES_LEN || (*text && *text != ','))
+			return false;
+	}
+	return used;
+}
+
 static bool parse_value(const struct entry *entry, const char *text, void *field)
 {
 	int word;
@@ -98,7 +122,9 @@ static bool parse_value(const struct entry *entry, const char *text, void *field
 	case SIZE:
 		return !kc_parse_size(text, field) && *(size_t *)field >= entry->min;
 	case TIME:
-		return !kc_parse_time(text, field);
+		return !kc_parse_time(text, field) && *(int64_t *)field >= (int64_t)entry->min;
+	case NAMES:
+		return parse_names(text, field);
 	}
 	return false;
 }
@@ -124,6 +150,9 @@ static void format_value(const struct entry *entry, const void *field, char *tex
 		break;
 	case TIME:
 		kc_format_time(*(const int64_t *)field, text);
+		break;
+	case NAMES:
+		snprintf(text, room, "%s", (const char *)field);
 		break;
 	}
 }

@@ -5,9 +5,13 @@
 
 #include "util/base.h"
 
-enum kc_transport_id { KC_TRANSPORT_SHM, KC_TRANSPORT_COUNT };
+enum kc_transport_id { KC_TRANSPORT_SHM, KC_TRANSPORT_VERBS, KC_TRANSPORT_TCP, KC_TRANSPORT_COUNT };
 enum kc_module_use { KC_MODULE_AUTO, KC_MODULE_OFF, KC_MODULE_REQUIRE };
 enum kc_copy_choice { KC_COPY_AUTO, KC_COPY_CACHED, KC_COPY_STREAMING };
+
+static const char *const kc_transport_names[] = { "shm", "verbs", "tcp", NULL };
+
+#define KC_NAMES_LEN 128
 
 /* Names from a fixed set, in the user's order, each at most once. */
 struct kc_choices {
@@ -24,6 +28,8 @@ struct kc_settings {
 	size_t unexpected_max; /* KCOMM_UNEXPECTED_MAX */
 	int64_t spin_ns; /* KCOMM_SPIN */
 	int64_t linger_ns; /* KCOMM_LINGER */
+	char interfaces[KC_NAMES_LEN]; /* KCOMM_INTERFACES, with commas and no spaces */
+	int64_t link_timeout_ns; /* KCOMM_LINK_TIMEOUT */
 };
 
 #define KC_UNEXPECTED_MIN (256 * KC_KIB)

@@ -52,6 +52,11 @@
 	X(module_links, "links made or accepted through the module")                       \
 	X(module_calls, "ioctls on the module")                                            \
 	X(refused_links, "links dropped for a wrong secret, user or version, or for junk") \
+	X(tcp_links, "TCP connections dialled or admitted")                                \
+	X(tcp_sent_bytes, "bytes written to them")                                         \
+	X(tcp_received_bytes, "bytes read from them")                                      \
+	X(tcp_direct_bytes, "of both, bytes that went from or into a caller's buffer")     \
+	X(tcp_writes, "system calls that wrote to them")                                   \
 	X(peers_lost, "peers that died")
 
 struct kc_stats {

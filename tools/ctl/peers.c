@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "module.h"
+#include "util/settings.h"
 
 static const struct column columns[] = {
 	ENDPOINT_COLUMNS,	{ "peer", NUMBER },
@@ -11,8 +12,6 @@ static const struct column columns[] = {
 	{ "mapping", TEXT },	{ "cma", TEXT },
 	{ "module", TEXT },	{ 0 },
 };
-
-static const char *const transports[] = { "shm" };
 
 static const char *const states[] = {
 	[KC_STATUS_LIVE] = "live",
@@ -56,7 +55,7 @@ static void add_peer(json_t *rows, const struct endpoints *endpoints,
 	set_number(row, "peer", index);
 	set_number_if(row, "peer_pid", other, other ? other->pid : 0);
 	set_text(row, "state", NAME_OF(states, peer->state));
-	set_text(row, "transport", NAME_OF(transports, peer->transport));
+	set_text(row, "transport", NAME_OF(kc_transport_names, peer->transport));
 	set_text(row, "stores", peer->streaming ? "streaming" : "cached");
 	set_text(row, "mapping", peer->map_error ? strerror(peer->map_error) : "open");
 	set_text(row, "cma", describe_cma(peer->cma_error));

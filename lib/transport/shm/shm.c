@@ -112,7 +112,6 @@ static const struct kc_transport_ops shm_ops = {
 	.disarm = kc_shm_disarm,
 	.connect = kc_shm_connect,
 	.reserve = shm_reserve,
-	.reserve_bulk = shm_reserve,
 	.commit = shm_commit,
 	.detach = shm_detach,
 };
