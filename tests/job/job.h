@@ -41,7 +41,7 @@ enum {
 	SHM_ONLY = 1 << 2, /* about shared memory: skipped over other transports */
 	DEATHS = 1 << 3, /* ranks are killed, and the job goes on */
 	NO_JOIN = 1 << 4, /* calls join() itself, or not at all */
-	NO_SANITIZER = 1 << 5, /* measures or forbids what a sanitizer's runtime does */
+	NO_SANITIZER = 1 << 5, /* left out of sanitized builds, whose runtime would spoil it */
 };
 
 enum {

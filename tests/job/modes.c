@@ -129,19 +129,23 @@ CASE(inject_waits_for_room)
 	}
 }
 
-/* Only this rank could make room for what it sends to itself. */
-CASE(inject_without_hope_of_room, .ranks = { 1 }, .attr = { .unexpected_max = 256 * KIB })
+/* Every rank injects and none receives, so waiting for room would be a deadlock. */
+CASE(inject_without_hope_of_room, .ranks = { 1, 2, 3 }, .attr = { .unexpected_max = 256 * KIB })
 {
 	uint8_t buf[KCOMM_EAGER_LEN];
 	uint64_t sent = 0;
 	int error;
 
-	while (!(error = kcomm_inject(ep, 0, sent, fill(buf, sizeof(buf), sent), sizeof(buf))))
+	while (!(error = kcomm_inject(ep, next, sent, fill(buf, sizeof(buf), sent), sizeof(buf))))
 		LT(++sent * sizeof(buf), 6 * MIB);
 	EQ(error, -ENOBUFS);
 	LT(3 * MIB, sent * sizeof(buf));
-	expect_patterns(0, sent);
-	CHECK(!waiting(0, sent));
+	board[rank] = sent;
+	meet_serving();
+	expect_patterns(prev, board[prev]);
+	OK(kcomm_flush(ep, next, FOREVER));
+	meet_serving();
+	CHECK(!waiting(prev, board[prev]));
 }
 
 static void build(void *payload, size_t len, void *context)

@@ -148,6 +148,7 @@ static void count_am(struct kcomm_ep *at, const struct kcomm_am *am, void *conte
 {
 	EQ(peer_log.counts[KCOMM_PEER_JOINED], 1);
 	EQ(peer_log.counts[KCOMM_PEER_DIED], 0);
+	FAILS(kcomm_peer_remove(at, am->peer), -EDEADLK, "handler");
 	board[0]++;
 }
 

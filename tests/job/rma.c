@@ -393,36 +393,46 @@ CASE(injected_puts_and_flush, .variants = PLAIN | ALLOC)
 }
 
 /* Rank 2 pauses rank 0 among its puts, and lets it go on a little later. */
-CASE(deregister_with_the_origin_paused, .ranks = { 3 }, .variants = PATHS, .flags = VM)
+static void withdraw_in_mid_copy(bool by_finalize)
 {
 	const size_t len = 4 * MIB;
-	uint8_t *buf = fill(buffer(len), len, 0);
+	struct region region = share_region(1, len, READ_WRITE);
 
-	for (int i = 0; i < scaled(3, 200); i++) {
-		struct region region = share_region(1, len, READ_WRITE);
+	if (rank == 0) {
+		uint8_t *buf = fill(memory_get(len), len, 0);
 		int error;
 
-		if (rank == 0) {
-			while (!(error = PUT(.key = &region.key, .buf = buf, .len = len)))
-				;
-			EQ(error, -ESTALE);
-		} else if (rank == 1) {
-			PROGRESS_UNTIL(*(volatile uint8_t *)region.memory != POISON);
-			nudge(2);
-			serve(2);
-			OK(kcomm_mr_deregister(region.mr));
-			poison(region.memory, len);
-		} else {
-			await(1);
-			pause_rank(0);
-			nudge(1);
-			nap(10 * MSEC);
-			resume_rank(0);
-		}
-		meet_serving();
-		if (rank == 1)
-			check_poison(region.memory, len);
+		while (!(error = PUT(.key = &region.key, .buf = buf, .len = len)))
+			;
+		CHECK(error == -ESTALE || (by_finalize && error == -ECONNRESET));
+		memory_put(buf);
+		nudge(1);
+	} else if (rank == 1) {
+		PROGRESS_UNTIL(*(volatile uint8_t *)region.memory != POISON);
+		nudge(2);
+		serve(2);
+		OK(by_finalize ? leave() : kcomm_mr_deregister(region.mr));
+		poison(region.memory, len);
+		(by_finalize ? await : serve)(0);
+		check_poison(region.memory, len);
+	} else {
+		await(1);
+		pause_rank(0);
+		nudge(1);
+		nap(10 * MSEC);
+		resume_rank(0);
 	}
+}
+
+CASE(deregister_with_the_origin_paused, .ranks = { 3 }, .variants = PATHS, .flags = VM)
+{
+	for (int i = 0; i < scaled(3, 200); i++)
+		withdraw_in_mid_copy(false);
+}
+
+CASE(finalize_with_the_origin_paused, .ranks = { 3 }, .variants = PLAIN | NO_CMA)
+{
+	withdraw_in_mid_copy(true);
 }
 
 CASE(read_only_memory, .variants = PLAIN | NO_CMA)

@@ -58,6 +58,8 @@ static bool selected(const struct job *job)
 {
 	if ((job->test->flags & options.subset) != options.subset)
 		return false;
+	if (job->test->flags & NO_SANITIZER && SANITIZED)
+		return false;
 	if (options.subset == VM && job->ranks != job->test->ranks[0])
 		return false;
 	for (char **prefix = options.prefixes; *prefix; prefix++)

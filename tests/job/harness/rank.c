@@ -148,8 +148,6 @@ int rank_main(const char *page_path)
 	attach(page_path);
 	if (test->flags & SHM_ONLY && !over_shared_memory())
 		skip("it is about shared memory");
-	if (test->flags & NO_SANITIZER && SANITIZED)
-		skip("not under a sanitizer");
 	descriptors = open_descriptors();
 	if (!(test->flags & NO_JOIN))
 		join();
