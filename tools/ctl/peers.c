@@ -56,6 +56,9 @@ static void add_peer(json_t *rows, const struct endpoints *endpoints,
 	set_number_if(row, "peer_pid", other, other ? other->pid : 0);
 	set_text(row, "state", NAME_OF(states, peer->state));
 	set_text(row, "transport", NAME_OF(kc_transport_names, peer->transport));
+	/* The other paths exist only within a node. */
+	if (peer->transport != KC_TRANSPORT_SHM)
+		return;
 	set_text(row, "stores", peer->streaming ? "streaming" : "cached");
 	set_text(row, "mapping", peer->map_error ? strerror(peer->map_error) : "open");
 	set_text(row, "cma", describe_cma(peer->cma_error));
