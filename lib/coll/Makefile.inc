@@ -1,3 +1,19 @@
 # SPDX-License-Identifier: MIT
 libkc_la_SOURCES += \
-	lib/coll/coll.c
+	lib/coll/exchange.c \
+	lib/coll/group.c \
+	lib/coll/group.h \
+	lib/coll/kernels.h \
+	lib/coll/local.c \
+	lib/coll/local.h \
+	lib/coll/message.c \
+	lib/coll/nodes.c \
+	lib/coll/op.c \
+	lib/coll/op.h \
+	lib/coll/plan.c \
+	lib/coll/plan.h \
+	lib/coll/reduce.c \
+	lib/coll/reduce.h \
+	lib/coll/run.c \
+	lib/coll/short.c \
+	lib/coll/trouble.c

@@ -19,6 +19,7 @@ libkc_la_SOURCES += \
 	lib/core/match.h \
 	lib/core/network.c \
 	lib/core/network.h \
+	lib/core/notice.c \
 	lib/core/parting.c \
 	lib/core/peer.c \
 	lib/core/peer.h \
@@ -43,8 +44,11 @@ libkc_la_SOURCES += \
 	lib/core/stored.c \
 	lib/core/stream.c \
 	lib/core/thread.c \
+	lib/core/upper.h \
 	lib/core/wait.c \
 	lib/core/wait.h \
+	lib/core/window.c \
+	lib/core/window.h \
 	lib/core/wire.c \
 	lib/core/wire.h \
 	lib/core/work.c \

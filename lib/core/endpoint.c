@@ -86,6 +86,7 @@ static struct kcomm_ep *allocate(const struct kcomm_attr *attr)
 	kc_list_init(&ep->filling);
 	kc_list_init(&ep->holding);
 	kc_list_init(&ep->cqs);
+	kc_list_init(&ep->upper.notices);
 	kc_list_init(&ep->counters);
 	kc_peers_init(&ep->peers);
 	kc_am_init(ep);
@@ -182,6 +183,9 @@ void kc_ep_destroy(struct kcomm_ep *ep)
 	lock_endpoints();
 	kc_list_remove(&ep->of_process);
 	unlock_endpoints();
+	if (ep->upper.ops)
+		ep->upper.ops->release(ep);
+	kc_notices_release(ep);
 	kc_peers_release(ep);
 	kc_regions_release(ep);
 	kc_pins_close(ep);
@@ -197,7 +201,6 @@ void kc_ep_destroy(struct kcomm_ep *ep)
 	kc_sleep_close(ep);
 	kc_status_close(ep);
 	kc_lock_destroy(&ep->lock);
-	free(ep->world);
 	free(ep);
 }
 
@@ -292,6 +295,8 @@ static void say_goodbye(struct kcomm_ep *ep)
 	for (unsigned i = 0; i < ep->peers.count; i++)
 		if (ep->peers.peers[i] && !ep->peers.peers[i]->gone)
 			kc_peer_cut(ep, ep->peers.peers[i]);
+	if (ep->upper.busy)
+		ep->upper.ops->advance(ep);
 	kc_run_handlers(ep);
 }
 
@@ -303,6 +308,8 @@ int kcomm_finalize(struct kcomm_ep *ep)
 	if (err)
 		return err;
 	kc_thread_stop(ep);
+	if (ep->upper.ops)
+		ep->upper.ops->stop(ep);
 	stop_receiving(ep);
 	waiter.timeout_ns = ep->settings.linger_ns;
 	if (!all_sent(ep) && kc_wait_until(ep, &waiter, all_sent, ep))

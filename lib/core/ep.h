@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #include "core/match.h"
+#include "core/upper.h"
 #include "core/work.h"
 #include "util/log.h"
 
@@ -62,6 +63,7 @@ struct kcomm_ep {
 	struct kc_shm shm;
 
 	struct kc_network network;
+	struct kc_upper upper;
 	struct kc_works works;
 	struct kc_req *due_first; /* requests whose handlers have yet to run */
 	struct kc_req *due_last;
@@ -102,7 +104,6 @@ struct kcomm_ep {
 	struct kc_grants *grants; /* NULL without the module */
 	struct kc_list cqs;
 	struct kc_list counters;
-	struct kcomm_group *world;
 
 	int rank;
 	int ranks;

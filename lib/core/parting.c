@@ -37,6 +37,7 @@ void kc_peer_cut(struct kcomm_ep *ep, struct kc_peer *peer)
 	peer->gone = true;
 	peer->watched = false;
 	ep->peers.living--;
+	ep->peers.losses++;
 	ep->peers.last_gone = peer->index;
 	ep->peers.all_watched &= !ep->network.open;
 	ep->pooled -= peer->widened;

@@ -267,6 +267,7 @@ static void remove_peer(struct kcomm_ep *ep, int index)
 		free(peer);
 	} else {
 		peers->living--;
+		peers->losses++;
 	}
 	HASH_DELETE(hh, peers->by_id, peers->contacts[index]);
 	free(peers->contacts[index]);

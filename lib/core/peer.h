@@ -103,6 +103,7 @@ struct kc_peers {
 	unsigned size;
 	unsigned first_free; /* no index below this is free */
 	unsigned living; /* contacts not known to be gone */
+	unsigned losses; /* goes up when a peer ends or is removed */
 	int last_gone;
 	bool all_watched;
 	struct kc_list ending;

@@ -35,7 +35,7 @@ static bool is_receive(const struct kcomm_op *op)
 	return op->opcode == KCOMM_OP_RECV || op->opcode == KCOMM_OP_PROBE;
 }
 
-static int check_op(struct kcomm_ep *ep, const struct kcomm_op *op, const struct kcomm_req *req)
+int kc_check_op(struct kcomm_ep *ep, const struct kcomm_op *op, const struct kcomm_req *req)
 {
 	if ((unsigned)op->opcode - 1 >= ARRAY_SIZE(opcodes) - 1)
 		return kc_fail(-EINVAL, "opcode is %d, which is no KCOMM_OP_* value", op->opcode);
@@ -207,7 +207,7 @@ static int try_post(struct kcomm_ep *ep, const struct kcomm_op *op, struct kcomm
 
 int kc_post(struct kcomm_ep *ep, const struct kcomm_op *op, struct kcomm_req *req)
 {
-	int err = check_op(ep, op, req);
+	int err = kc_check_op(ep, op, req);
 
 	if (!err && unlikely(ep->works.injected_bytes) && op->flags & KCOMM_INJECT) {
 		/* A caller that only injects gives the line no other chance to move. */

@@ -239,6 +239,8 @@ void kc_do_chores(struct kcomm_ep *ep)
 	if (ep->check_lonely && !ep->quiet)
 		kc_peers_fail_receives(ep);
 	kc_works_push(ep);
+	if (ep->upper.busy)
+		ep->upper.ops->advance(ep);
 	if (!ep->quiet && handlers_are_due(ep)) {
 		kc_am_run_due(ep);
 		kc_run_handlers(ep);
@@ -246,8 +248,8 @@ void kc_do_chores(struct kcomm_ep *ep)
 	}
 	if (ep->network.open)
 		kc_network_flush(ep);
-	ep->chores = ep->network.open || !kc_list_empty(&ep->works.busy) || ep->check_lonely ||
-		     kc_has_urgent_chores(ep);
+	ep->chores = ep->network.open || ep->upper.busy || !kc_list_empty(&ep->works.busy) ||
+		     ep->check_lonely || kc_has_urgent_chores(ep);
 }
 
 void kc_poll_quietly(struct kcomm_ep *ep)

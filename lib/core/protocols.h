@@ -14,6 +14,8 @@ typedef int kc_poster(struct kcomm_ep *ep, const struct kcomm_op *op, struct kc_
 		      struct kc_cursor *cursor, struct kc_req *req);
 kc_poster kc_post_send, kc_post_recv, kc_post_rma, kc_post_flush;
 
+/* The fields that every opcode has, and that the endpoint takes posts. */
+int kc_check_op(struct kcomm_ep *ep, const struct kcomm_op *op, const struct kcomm_req *req);
 /* kcomm_post() once inside. It takes channels from KCOMM_CHANNELS up, which need no credit. */
 int kc_post(struct kcomm_ep *ep, const struct kcomm_op *op, struct kcomm_req *req);
 /* Gives a work its own copy of the bytes that the caller may reuse: header, and if need be payload. */

@@ -155,6 +155,8 @@ int kc_on_message(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *p
 	enum outcome outcome = PASSED;
 	int err = kc_envelope_read(&envelope, packet);
 
+	if (!err && unlikely(kc_top_of(packet->control) == KC_NOTICE_CHANNEL))
+		return kc_notice_deliver(ep, peer->index, packet->word, envelope.data);
 	while (!err && outcome == PASSED) {
 		struct kc_req *req = kc_match_receive(&ep->match, peer->index,
 						      kc_top_of(packet->control), packet->word);

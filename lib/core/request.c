@@ -202,6 +202,11 @@ int kc_explain(struct kcomm_ep *ep, const struct kcomm_status *status)
 			error,
 			"the buffer is too short for the %zu bytes that %s %d sent with tag %" PRIu64,
 			status->len, who, peer, status->tag);
+	case -EPROTO:
+		return kc_fail(
+			error,
+			"%s %d disagrees with another on a collective's kind, root, count, type or reduction",
+			who, peer);
 	case -ECANCELED:
 		return kc_fail(error, "the request was cancelled");
 	case -ESTALE:

@@ -47,16 +47,21 @@ static void disarm(struct kcomm_ep *ep)
 	for (unsigned i = 0; i < ep->transport_count; i++)
 		if (ep->transports[i]->ops->disarm)
 			ep->transports[i]->ops->disarm(ep->transports[i]);
+	if (ep->upper.armed)
+		ep->upper.ops->disarm(ep);
+	ep->upper.armed = false;
 	ep->status->asleep = false;
 }
 
 static void set_timer(struct kcomm_ep *ep)
 {
-	struct itimerspec timer = { .it_value = kc_timespec(ep->recall_ns) };
+	int64_t due_ns = ep->upper.busy ? ep->upper.due_ns : 0;
+	int64_t when_ns = kc_sooner(ep->recall_ns, due_ns);
+	struct itimerspec timer = { .it_value = kc_timespec(when_ns) };
 
-	if (ep->timer_ns != ep->recall_ns)
+	if (ep->timer_ns != when_ns)
 		timerfd_settime(ep->timer_fd, TFD_TIMER_ABSTIME, &timer, NULL);
-	ep->timer_ns = ep->recall_ns;
+	ep->timer_ns = when_ns;
 }
 
 /* True if the descriptor will be readable when there is next anything to do. */
@@ -72,6 +77,9 @@ static bool arm(struct kcomm_ep *ep, struct kc_req *reqs, size_t count)
 	for (unsigned i = 0; i < ep->transport_count; i++)
 		if (ep->transports[i]->ops->arm)
 			ep->transports[i]->ops->arm(ep->transports[i]);
+	if (ep->upper.busy)
+		ep->upper.ops->arm(ep);
+	ep->upper.armed |= ep->upper.busy;
 	ep->disturbed = false;
 	ep->until_tick = KC_TICK_POLLS;
 	ep->quiet = true;

@@ -66,10 +66,16 @@ void kc_status_close(struct kcomm_ep *ep)
 static void add_wait(struct kc_status_page *page, struct kc_status_note note)
 {
 	if (note.channel >= KCOMM_CHANNELS)
-		note.kind = KC_STATUS_COLLECTIVE;
+		return; /* the layer above describes its own waits */
 	if (page->waits_total < KC_STATUS_NOTES)
 		page->waits[page->waits_total] = note;
 	page->waits_total++;
+}
+
+void kc_status_await(struct kcomm_ep *ep, int peer, size_t len)
+{
+	add_wait(ep->status,
+		 (struct kc_status_note){ .kind = KC_STATUS_COLLECTIVE, .peer = peer, .len = len });
 }
 
 static struct kc_status_note note_envelope(const struct kc_peer *peer,
@@ -150,6 +156,8 @@ void kc_status_note(struct kcomm_ep *ep, struct kc_req *reqs, size_t count)
 	for (size_t i = 0; i < count; i++)
 		if (reqs[i].state == KC_POSTED || reqs[i].state == KC_WORKING)
 			note_req(page, &reqs[i]);
+	if (ep->upper.busy)
+		ep->upper.ops->describe(ep);
 	if (!count)
 		note_pending(ep);
 	note_unmatched(ep);

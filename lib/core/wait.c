@@ -138,6 +138,8 @@ static int cancel(struct kcomm_ep *ep, struct kc_req *req)
 	}
 	if (req->state == KC_ENDING && req->flags & KC_REQ_WORK)
 		return 0; /* a multi-receive, whose last messages are arriving */
+	if (req->state == KC_ENDING && ep->upper.busy && ep->upper.ops->cancel(ep, req))
+		return 0;
 	if (req->state != KC_WORKING)
 		return kc_fail(-ENOENT, "the request is not pending");
 	err = kc_works_stock(&ep->works);

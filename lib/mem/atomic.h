@@ -16,7 +16,7 @@ struct kc_atomic {
 
 kc_inline bool kc_type_is_float(enum kcomm_type type)
 {
-	return type == KCOMM_F32 || type == KCOMM_F64;
+	return type >= KCOMM_F32 && type <= KCOMM_BF16;
 }
 
 /* The word's bytes, or 0 if there is no such operation on that type. */

@@ -3,6 +3,7 @@ libkc_la_SOURCES += \
 	lib/transport/shm/bell.c \
 	lib/transport/shm/direct.c \
 	lib/transport/shm/direct.h \
+	lib/transport/shm/gift.c \
 	lib/transport/shm/lane.c \
 	lib/transport/shm/link.c \
 	lib/transport/shm/private.h \

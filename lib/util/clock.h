@@ -40,6 +40,12 @@ kc_inline uint64_t kc_ticks(void)
 #endif
 }
 
+/* Of two times, where 0 is never. */
+kc_inline int64_t kc_sooner(int64_t a_ns, int64_t b_ns)
+{
+	return !a_ns || (b_ns && b_ns < a_ns) ? b_ns : a_ns;
+}
+
 kc_inline struct timespec kc_timespec(int64_t ns)
 {
 	return (struct timespec){ .tv_sec = ns / KC_SECOND, .tv_nsec = ns % KC_SECOND };

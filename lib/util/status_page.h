@@ -36,6 +36,8 @@
 	X(cma_calls, "process_vm_readv and process_vm_writev calls")                       \
 	X(cma_bytes, "their bytes")                                                        \
 	X(rma_served, "peers' one-sided operations that this endpoint had to carry out")   \
+	X(collectives, "collectives begun")                                                \
+	X(window_bytes, "shared memory that groups map now, touched or not")               \
 	X(am_handled, "active messages given to their handler")                            \
 	X(unexpected, "messages that came before their receive or handler")                \
 	X(unexpected_bytes, "memory that such messages hold now")                          \

@@ -12,6 +12,8 @@ tests_job_job_test_SOURCES = \
 	tests/job/atomics.c \
 	tests/job/buffers.c \
 	tests/job/cancel.c \
+	tests/job/coll_failure.c \
+	tests/job/coll_model.c \
 	tests/job/collectives.c \
 	tests/job/completion.c \
 	tests/job/container.c \
@@ -19,6 +21,7 @@ tests_job_job_test_SOURCES = \
 	tests/job/event_loop.c \
 	tests/job/failure.c \
 	tests/job/flow.c \
+	tests/job/groups.c \
 	tests/job/guest.c \
 	tests/job/harness/data.c \
 	tests/job/harness/driver.c \

@@ -5,7 +5,7 @@ check_PROGRAMS += tests/unit/unit
 TESTS += tests/unit/unit
 endif
 tests_unit_unit_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/lib $(CUNIT_CFLAGS)
-tests_unit_unit_LDADD = libkc.la $(CUNIT_LIBS)
+tests_unit_unit_LDADD = libkc.la $(CUNIT_LIBS) -lm
 tests_unit_unit_SOURCES = \
 	tests/unit/boot.c \
 	tests/unit/cursor.c \
@@ -14,5 +14,6 @@ tests_unit_unit_SOURCES = \
 	tests/unit/log.c \
 	tests/unit/main.c \
 	tests/unit/parse.c \
+	tests/unit/reduce.c \
 	tests/unit/settings.c \
 	tests/unit/unit.h

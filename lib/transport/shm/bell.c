@@ -31,14 +31,21 @@ bool kc_shm_enable_barrier(void)
 	return membarrier(MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED);
 }
 
-static void wake(struct kc_shm_conn *conn)
+void kc_shm_wake(struct kc_shm_conn *conn)
 {
 	struct kc_link *link = conn->links[0];
 
-	if (conn->home && !kc_load(&conn->home->asleep))
+	/* A link that is still to be made will wake it by arriving. */
+	if (!link)
 		return;
 	kc_shm_stats(kc_shm_of(conn))->wakes_sent++;
 	link->host->ops->wake(link);
+}
+
+static void wake(struct kc_shm_conn *conn)
+{
+	if (!conn->home || kc_load(&conn->home->asleep))
+		kc_shm_wake(conn);
 }
 
 static void ring_bell(struct kc_shm_conn *conn)

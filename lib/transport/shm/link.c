@@ -5,6 +5,7 @@
  * Whoever first needs the other connects and says HELLO, which is enough to learn of a
  * death. A sender adds its HOME and a RING, and may write at once. A receiver answers with
  * its own HOME. An endpoint that has a heap adds a RING and the HEAP. BYE marks a close.
+ * A GIFT, a segment of core's, may come at any time.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +20,7 @@
 #define SILENCE_NS (5 * KC_SECOND) /* how long a new link has to say hello */
 
 /* In the order in which they are sent. */
-enum kc_note_kind { NOTE_HELLO, NOTE_HOME, NOTE_RING, NOTE_HEAP, NOTE_BYE };
+enum kc_note_kind { NOTE_HELLO, NOTE_HOME, NOTE_RING, NOTE_HEAP, NOTE_BYE, NOTE_GIFT };
 
 union note {
 	struct {
@@ -28,6 +29,8 @@ union note {
 		uint8_t secret[KC_SECRET_LEN]; /* HELLO: the listener's */
 		struct kc_address from; /* HELLO */
 		struct kc_guard guard; /* HOME */
+		uint64_t name; /* GIFT */
+		uint64_t len; /* GIFT */
 	};
 	uint8_t bytes[KC_NOTE_LEN];
 };
@@ -215,6 +218,17 @@ void kc_shm_share_heap(struct kc_shm *shm, int fd)
 			send_notes(conn, 0);
 }
 
+bool kc_shm_give(struct kc_shm_conn *conn, uint64_t name, int segment, size_t len)
+{
+	struct kc_link *link = conn->links[0];
+	union note note = { .bytes = { 0 } };
+
+	note.kind = NOTE_GIFT;
+	note.name = name;
+	note.len = len;
+	return conn->gone || (link && link->host->ops->send(link, note.bytes, segment) != -EAGAIN);
+}
+
 void kc_shm_hang_up(struct kc_shm_conn *conn)
 {
 	/* Even a peer that was never spoken to must be able to tell this from a death. */
@@ -259,6 +273,8 @@ static int take_note(struct kc_shm_conn *conn, const union note *note, int segme
 		conn->conn.status->map_error = -kc_view_open(&conn->heap, segment);
 		return 0;
 	}
+	if (note->kind == NOTE_GIFT)
+		return kc_shm_keep_gift(kc_shm_of(conn), note->name, segment, note->len);
 	if (note->kind != NOTE_BYE)
 		return kc_fail(-EPROTO, "a note of kind %u came out of turn", note->kind);
 	conn->said_bye = true;

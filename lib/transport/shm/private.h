@@ -23,6 +23,10 @@ void kc_shm_add_ring(struct kc_shm_conn *conn);
 void kc_shm_arm(struct kc_transport *transport);
 void kc_shm_disarm(struct kc_transport *transport);
 
+/* gift.c */
+int kc_shm_keep_gift(struct kc_shm *shm, uint64_t name, int segment, size_t len);
+void kc_shm_discard_gifts(struct kc_shm *shm);
+
 /* lane.c */
 /* Moves conn on to an empty lane. False if none was found. */
 bool kc_shm_next_lane(struct kc_shm_conn *conn);

@@ -95,6 +95,7 @@ static void shm_close(struct kc_transport *transport)
 
 	kc_shm_drop_strangers(shm, INT64_MAX);
 	kc_shm_free_lanes(shm);
+	kc_shm_discard_gifts(shm);
 	kc_segment_unmap(shm->home, sizeof(*shm->home));
 	kc_fd_close(shm->home_fd);
 	for (unsigned i = 0; i < KC_HOSTS; i++)
@@ -183,6 +184,7 @@ int kc_shm_open(struct kc_shm *shm, const struct kc_transport_config *config)
 	kc_list_init(&shm->full);
 	kc_list_init(&shm->unsettled);
 	kc_list_init(&shm->strangers);
+	kc_list_init(&shm->gifts);
 
 	err = shm->bells ? open_hosts(shm) : kc_fail_errno("allocate an endpoint");
 	if (!err)

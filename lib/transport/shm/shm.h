@@ -75,6 +75,7 @@ struct kc_shm {
 	struct kc_list full; /* conns that refused a reserve() */
 	struct kc_list unsettled; /* conns with notes to send, or an end to report */
 	struct kc_list strangers; /* links that have not said hello, oldest first */
+	struct kc_list gifts;
 	struct kc_lane lanes[KC_LANES];
 	unsigned next_lane;
 	uint64_t lanes_touched;
@@ -87,6 +88,14 @@ int kc_shm_open(struct kc_shm *shm, const struct kc_transport_config *config);
 /* Offers the heap to every peer that talks to this endpoint, now or later. */
 void kc_shm_share_heap(struct kc_shm *shm, int fd);
 
+/* Passes a segment, which stays the caller's, to a connected peer. False: try again later. */
+bool kc_shm_give(struct kc_shm_conn *conn, uint64_t name, int segment, size_t len);
+/* The mapping of such a segment, now the caller's, or NULL if it has not come. */
+void *kc_shm_take(struct kc_shm *shm, uint64_t name, size_t len);
+void kc_shm_discard(struct kc_shm *shm, uint64_t name);
+
+/* Makes a connected peer's descriptor readable. */
+void kc_shm_wake(struct kc_shm_conn *conn);
 /* Starts to poll the rings whose senders have rung. */
 void kc_shm_answer_bell(struct kc_shm *shm);
 /* Stops polling rings that have been silent since the last call, if there are many. */

@@ -1,0 +1,341 @@
+// SPDX-License-Identifier: MIT
+/* Makes and frees groups. Each member works out a group's id alone, so that takes no message. */
+#include "coll/group.h"
+
+#include <stdlib.h>
+
+#include "boot/boot.h"
+
+/* How many groups have been made from one list. */
+struct kc_lineage {
+	uint64_t list;
+	uint64_t count;
+	UT_hash_handle hh;
+};
+
+static int enter(struct kcomm_ep *ep)
+{
+	struct kc_groups *groups;
+	int err = kc_enter(ep);
+
+	if (err || ep->upper.ops)
+		return err;
+	groups = calloc(1, sizeof(*groups));
+	if (!groups)
+		return kc_leave(ep, kc_fail_errno("allocate a group"));
+	kc_list_init(&groups->all);
+	kc_list_init(&groups->busy);
+	ep->upper.state = groups;
+	ep->upper.ops = &kc_coll_ops;
+	return 0;
+}
+
+void kc_group_destroy(struct kcomm_group *group)
+{
+	kc_list_remove(&group->of_ep);
+	kc_local_close(&group->local);
+	kc_plan_release(&group->plan);
+	free(group->members);
+	free(group->starts);
+	free(group->peers);
+	free(group);
+}
+
+void kc_groups_release(struct kcomm_ep *ep)
+{
+	struct kc_groups *groups = kc_groups_of(ep);
+	struct kc_lineage *lineage = groups->lineages, *next;
+	struct kcomm_group *group;
+
+	kc_list_for_each(group, &groups->all, of_ep)
+		kc_group_destroy(group);
+	HASH_CLEAR(hh, groups->lineages);
+	for (; lineage; lineage = next) {
+		next = lineage->hh.next;
+		free(lineage);
+	}
+	free(groups);
+}
+
+/* Its peers are still to be filled in. */
+static struct kcomm_group *allocate(struct kcomm_ep *ep, int size)
+{
+	struct kcomm_group *group = calloc(1, sizeof(*group));
+
+	if (!group)
+		return NULL;
+	group->ep = group->local.window.ep = ep;
+	group->size = size;
+	group->kernels = kc_kernels_best();
+	group->losses = ep->peers.losses - 1;
+	kc_list_init(&group->queue);
+	kc_list_init(&group->busy);
+	kc_list_init(&group->of_ep);
+	group->peers = calloc(size, sizeof(*group->peers));
+	group->starts = calloc(size + 1, sizeof(*group->starts));
+	group->members = calloc(size, sizeof(*group->members));
+	if (group->peers && group->starts && group->members)
+		return group;
+	kc_group_destroy(group);
+	return NULL;
+}
+
+static void find_nodes(struct kcomm_group *group)
+{
+	struct kcomm_ep *ep = group->ep;
+	const int *peers = group->peers;
+
+	for (int rank = 0; rank < group->size; rank++) {
+		group->members[rank].id = ep->peers.contacts[peers[rank]]->address.name.id;
+		if (!rank || kc_peer_node(ep, peers[rank]) != kc_peer_node(ep, peers[rank - 1]))
+			group->starts[group->nodes++] = rank;
+		if (peers[rank] == ep->rank) {
+			group->rank = rank;
+			group->node = group->nodes - 1;
+		}
+	}
+	group->starts[group->nodes] = group->size;
+}
+
+static struct kcomm_group *establish(struct kcomm_group *group, uint64_t id)
+{
+	struct kc_window *window = &group->local.window;
+
+	find_nodes(group);
+	group->id = id;
+	group->local.first = group->starts[group->node];
+	window->peers = group->peers + group->local.first;
+	window->count = group->starts[group->node + 1] - group->local.first;
+	window->self = group->rank - group->local.first;
+	window->name = id;
+	kc_local_init(&group->local);
+	kc_list_append(&kc_groups_of(group->ep)->all, &group->of_ep);
+	kc_notices_replay(group->ep);
+	return group;
+}
+
+static struct kcomm_group *make_world(struct kcomm_ep *ep)
+{
+	struct kcomm_group *world = allocate(ep, ep->ranks);
+
+	if (!world) {
+		kc_fail_errno("allocate a group");
+		return NULL;
+	}
+	for (int rank = 0; rank < ep->ranks; rank++)
+		world->peers[rank] = rank;
+	return establish(world, ep->peers.contacts[0]->address.name.id);
+}
+
+struct kcomm_group *kcomm_world(struct kcomm_ep *ep)
+{
+	struct kcomm_group *world;
+
+	if (enter(ep))
+		return NULL;
+	world = kc_groups_of(ep)->world ?: make_world(ep);
+	kc_groups_of(ep)->world = world;
+	kc_leave(ep, 0);
+	return world;
+}
+
+/* ---- From a list ---- */
+
+static int check_list(struct kcomm_ep *ep, const int *peers, int count)
+{
+	bool *listed = calloc(ep->peers.count, sizeof(*listed));
+	int err = listed ? 0 : kc_fail_errno("allocate a group");
+
+	for (int i = 0; i < count && !err; i++) {
+		if ((unsigned)peers[i] >= ep->peers.count || !ep->peers.contacts[peers[i]])
+			err = kc_fail(-EINVAL, "peers[%d] is %d, and there is no such peer", i,
+				      peers[i]);
+		else if (listed[peers[i]])
+			err = kc_fail(-EINVAL, "peer %d is listed twice", peers[i]);
+		else
+			listed[peers[i]] = true;
+	}
+	if (!err && !listed[ep->rank])
+		err = kc_fail(-EINVAL, "the list lacks this endpoint, which is peer %d", ep->rank);
+	free(listed);
+	return err;
+}
+
+static struct kc_lineage *find_lineage(struct kcomm_ep *ep, const int *peers, int count)
+{
+	struct kc_groups *groups = kc_groups_of(ep);
+	struct kc_lineage *lineage;
+	uint64_t list = 0;
+
+	for (int i = 0; i < count; i++)
+		list = kc_mix(list, ep->peers.contacts[peers[i]]->address.name.id);
+	HASH_FIND(hh, groups->lineages, &list, sizeof(list), lineage);
+	if (lineage || !(lineage = calloc(1, sizeof(*lineage))))
+		return lineage;
+	lineage->list = list;
+	HASH_ADD(hh, groups->lineages, list, sizeof(list), lineage);
+	if (lineage->hh.tbl)
+		return lineage;
+	free(lineage);
+	return NULL;
+}
+
+static int create(struct kcomm_ep *ep, const int *peers, int count, struct kcomm_group **out)
+{
+	struct kc_lineage *lineage;
+	struct kcomm_group *group;
+	int err = check_list(ep, peers, count);
+
+	if (err)
+		return err;
+	lineage = find_lineage(ep, peers, count);
+	group = lineage ? allocate(ep, count) : NULL;
+	if (!group)
+		return kc_fail(-ENOMEM, "out of memory for a group");
+	memcpy(group->peers, peers, count * sizeof(*peers));
+	*out = establish(group, kc_mix(lineage->list, lineage->count++));
+	return 0;
+}
+
+int kcomm_group_create(struct kcomm_ep *ep, const int *peers, int count, struct kcomm_group **group)
+{
+	int err;
+
+	if (count < 1)
+		return kc_fail(-EINVAL, "count is %d, but a group has at least this endpoint",
+			       count);
+	err = peers && group ? enter(ep) : kc_fail_null(peers ? "group" : "peers");
+	return err ? err : kc_leave(ep, create(ep, peers, count, group));
+}
+
+/* ---- By a split ---- */
+
+struct wish {
+	int colour;
+	int key;
+	int rank;
+};
+
+static int compare_wishes(const void *left, const void *right)
+{
+	const struct wish *a = left, *b = right;
+
+	if (a->key != b->key)
+		return a->key < b->key ? -1 : 1;
+	return a->rank - b->rank;
+}
+
+static int grant(struct kcomm_group *whole, struct wish *wishes, int colour,
+		 struct kcomm_group **out)
+{
+	struct kcomm_group *part;
+	int count = 0;
+
+	for (int rank = 0; rank < whole->size; rank++) {
+		if (wishes[rank].colour != colour)
+			continue;
+		if (kc_member_removed(whole, rank))
+			return kc_fail(-ECONNRESET, "peer %d was removed", whole->peers[rank]);
+		wishes[count++] = (struct wish){ colour, wishes[rank].key, rank };
+	}
+	qsort(wishes, count, sizeof(*wishes), compare_wishes);
+	part = allocate(whole->ep, count);
+	if (!part)
+		return kc_fail_errno("allocate a group");
+	for (int rank = 0; rank < count; rank++)
+		part->peers[rank] = whole->peers[wishes[rank].rank];
+	*out = establish(part, kc_mix(kc_mix(whole->id, whole->chain), colour));
+	return 0;
+}
+
+int kcomm_group_split(struct kcomm_group *group, int colour, int key, struct kcomm_group **part)
+{
+	struct wish mine = { colour, key, 0 }, *wishes;
+	int err;
+
+	if (!group || !part)
+		return kc_fail_null(group ? "part" : "group");
+	*part = NULL;
+	wishes = calloc(group->size, sizeof(*wishes));
+	if (!wishes)
+		return kc_fail_errno("allocate a group");
+	err = kcomm_allgather(group, &mine, wishes, sizeof(mine));
+	if (!err && colour != KCOMM_NO_GROUP) {
+		err = kc_enter(group->ep);
+		err = err ? err : kc_leave(group->ep, grant(group, wishes, colour, part));
+	}
+	free(wishes);
+	return err;
+}
+
+/* ---- The rest ---- */
+
+int kcomm_group_free(struct kcomm_group *group)
+{
+	struct kcomm_ep *ep = group ? group->ep : NULL;
+	int err = group ? kc_enter(ep) : 0;
+
+	if (err || !group)
+		return err;
+	if (group == kc_groups_of(ep)->world)
+		return kc_leave(ep, kc_fail(-EINVAL, "the world belongs to its endpoint"));
+	group->freed = true;
+	if (kc_list_empty(&group->queue))
+		kc_group_destroy(group);
+	else
+		kc_group_give_up(group);
+	return kc_leave(ep, 0);
+}
+
+int kcomm_group_rank(const struct kcomm_group *group)
+{
+	return group ? group->rank : kc_fail_null("group");
+}
+
+int kcomm_group_size(const struct kcomm_group *group)
+{
+	return group ? group->size : kc_fail_null("group");
+}
+
+int kcomm_group_peer(const struct kcomm_group *group, int rank)
+{
+	if (!group)
+		return kc_fail_null("group");
+	if ((unsigned)rank >= (unsigned)group->size)
+		return kc_fail(-EINVAL, "rank is %d, but the group's last is %d", rank,
+			       group->size - 1);
+	return group->peers[rank];
+}
+
+int kcomm_group_failed(const struct kcomm_group *group)
+{
+	int err = group ? kc_enter(group->ep) : kc_fail_null("group");
+
+	return err ? err : kc_leave(group->ep, group->error ? group->culprit : -ENOENT);
+}
+
+struct clone_boot {
+	struct kc_boot boot;
+	struct kcomm_group *world;
+};
+
+static int gather_addresses(struct kc_boot *boot, const void *mine, void *all, size_t len)
+{
+	return kcomm_allgather(container_of(boot, struct clone_boot, boot)->world, mine, all, len);
+}
+
+int kcomm_clone(struct kcomm_ep *ep, const struct kcomm_attr *given, struct kcomm_ep **clone)
+{
+	struct kcomm_attr attr;
+	struct clone_boot boot;
+	int err = clone ? kc_enter_to_wait(ep) : kc_fail_null("clone");
+
+	if (err)
+		return err;
+	err = kc_leave(ep, kc_attr_read(&attr, given));
+	if (err)
+		return err;
+	boot = (struct clone_boot){ { ep->rank, ep->ranks, gather_addresses, &attr },
+				    kcomm_world(ep) };
+	return boot.world ? kc_job_join(&boot.boot, &attr, ep->in_job, clone) : -ENOMEM;
+}

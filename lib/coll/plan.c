@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: MIT
+/* The parts of a plan, and the algorithms for a group on one node. */
+#include <stdlib.h>
+
+#include "coll/group.h"
+
+/* From here on a reduction is shared out, each member reducing a part for all. */
+#define ALLREDUCE_SHARED_MIN (32 * KC_KIB) /* of all members together */
+#define REDUCE_SHARED_MIN (256 * KC_KIB)
+#define PART_LEN (256 * KC_KIB) /* stays in the cache between its two exchanges */
+
+static kc_noinline struct kc_action *grow(struct kc_plan *plan)
+{
+	size_t size = kc_max(2 * plan->size, 4);
+	struct kc_action *actions = reallocarray(plan->actions, size, sizeof(*actions));
+
+	plan->short_of_memory |= !actions;
+	if (!actions)
+		return &plan->spare;
+	plan->actions = actions;
+	plan->size = size;
+	return &actions[plan->count++];
+}
+
+struct kc_action *kc_plan_add(struct kc_plan *plan, enum kc_action_kind kind)
+{
+	struct kc_action *action =
+		likely(plan->count < plan->size) ? &plan->actions[plan->count++] : grow(plan);
+
+	action->kind = kind;
+	return action;
+}
+
+void kc_plan_copy(struct kcomm_group *group, struct kc_buffer to, const char *from)
+{
+	struct kc_action *action;
+
+	if (to.base == from || !to.len)
+		return;
+	action = kc_plan_add(&group->plan, KC_DO_COPY);
+	action->data.to = to;
+	action->data.from[0] = from;
+}
+
+char *kc_plan_scratch(struct kcomm_group *group, int which)
+{
+	struct kc_plan *plan = &group->plan;
+
+	if (!plan->scratch)
+		plan->scratch = aligned_alloc(KC_LINE, 2 * KC_SEGMENT_LEN);
+	plan->short_of_memory |= !plan->scratch;
+	return plan->scratch ? plan->scratch + which * KC_SEGMENT_LEN : NULL;
+}
+
+char *kc_plan_allocate_copy(struct kcomm_group *group, size_t len)
+{
+	group->plan.copy = malloc(kc_max(len, 1));
+	group->plan.short_of_memory |= !group->plan.copy;
+	return group->plan.copy;
+}
+
+struct kc_span *kc_plan_spans(struct kcomm_group *group)
+{
+	struct kc_plan *plan = &group->plan;
+
+	if (!plan->spans)
+		plan->spans = calloc(group->size, sizeof(*plan->spans));
+	plan->short_of_memory |= !plan->spans;
+	return plan->spans;
+}
+
+struct kc_buffer kc_plan_cut(struct kcomm_group *group, struct kc_buffer whole, int blocks)
+{
+	size_t width = group->op->reducer.width;
+	size_t unit = KC_LINE % width ? width : KC_LINE;
+	size_t len = (whole.len + blocks * unit - 1) / (blocks * unit) * unit;
+	struct kc_span *spans = len * blocks == whole.len ? NULL : kc_plan_spans(group);
+
+	for (int i = 0; spans && i < blocks; i++) {
+		spans[i].offset = kc_min(i * len, whole.len);
+		spans[i].len = kc_min(len, whole.len - spans[i].offset);
+	}
+	return (struct kc_buffer){ whole.base, len, spans };
+}
+
+struct kc_span kc_plan_segment(struct kcomm_group *group, size_t total, size_t most)
+{
+	struct kc_span segment = { group->plan.offset, total - group->plan.offset };
+
+	group->plan.offset = 0;
+	if (segment.len > most) {
+		segment.len = most - most % group->op->reducer.width;
+		group->plan.offset = segment.offset + segment.len;
+	}
+	return segment;
+}
+
+kc_inline void add_exchange(struct kcomm_group *group, int from, int to, struct kc_buffer in,
+			    struct kc_buffer out, unsigned how)
+{
+	const struct kc_local *local = &group->local;
+	size_t piece_len = how & KC_DEALS ? local->share_len : local->slot_len;
+	size_t width = group->op->reducer.width;
+
+	if (unlikely(local->window.count == 1)) {
+		kc_plan_copy(group, kc_block_at(&out, 0), kc_block_at(&in, 0).base);
+		return;
+	}
+	if (unlikely(KC_LINE % (uint32_t)width) && how & KC_FOLDS)
+		piece_len -= piece_len % width;
+	kc_plan_add(&group->plan, KC_DO_EXCHANGE)->exchange = (struct kc_exchange){
+		.in = in,
+		.out = out,
+		.how = how,
+		.from = from == KC_ALL ? KC_ALL : from - local->first,
+		.giving = (from == KC_ALL || from == group->rank) && to != group->rank,
+		.taking = to == KC_ALL || to == group->rank,
+		.piece_len = piece_len,
+	};
+}
+
+void kc_plan_exchange(struct kcomm_group *group, int from, int to, struct kc_buffer in,
+		      struct kc_buffer out, unsigned how)
+{
+	add_exchange(group, from, to, in, out, how);
+}
+
+/* to may be KC_ALL. */
+static void plan_shared_reduce(struct kcomm_group *group, int to, struct kc_buffer in, char *out)
+{
+	const struct kc_window *window = &group->local.window;
+	struct kc_buffer terms = kc_plan_cut(group, in, window->count), sums = terms, part;
+
+	sums.base = out;
+	part = kc_block_at(&sums, window->self);
+	if (to != KC_ALL && to != group->rank)
+		part.base = kc_plan_scratch(group, 1);
+	kc_plan_exchange(group, KC_ALL, KC_ALL, terms, part, KC_DEALS | KC_FOLDS);
+	kc_plan_exchange(group, KC_ALL, to, part, sums, 0);
+}
+
+void kc_plan_node_reduce(struct kcomm_group *group, int to, struct kc_buffer in, char *out)
+{
+	size_t members = group->local.window.count;
+
+	/* Between two, as many bytes would cross either way. */
+	if (members > 2 &&
+	    (to == KC_ALL ? in.len * members >= ALLREDUCE_SHARED_MIN : in.len >= REDUCE_SHARED_MIN))
+		plan_shared_reduce(group, to, in, out);
+	else
+		add_exchange(group, KC_ALL, to, in, kc_buffer_of(out, in.len), KC_FOLDS);
+}
+
+static void plan_reduction(struct kcomm_group *group, const struct kc_op *op, int to)
+{
+	size_t most = group->size > 2 ? group->size * PART_LEN : SIZE_MAX;
+	struct kc_span segment = kc_plan_segment(group, op->in.len, most);
+
+	kc_plan_node_reduce(group, to, kc_buffer_of(op->in.base + segment.offset, segment.len),
+			    op->out.base + segment.offset);
+}
+
+static void plan_meeting(struct kc_plan *plan, struct kc_buffer in, struct kc_buffer out,
+			 unsigned how)
+{
+	struct kc_exchange *meeting = &kc_plan_add(plan, KC_DO_MEET)->exchange;
+
+	meeting->in = in;
+	meeting->out = out;
+	meeting->how = how;
+}
+
+static void plan_on_node(struct kcomm_group *group, const struct kc_op *op)
+{
+	enum kcomm_collective kind = op->kind;
+	bool from_root = kind == KCOMM_BROADCAST || kind == KCOMM_SCATTER;
+	bool to_root = kind == KCOMM_GATHER || kind == KCOMM_REDUCE;
+	bool deals =
+		kind == KCOMM_SCATTER || kind == KCOMM_ALLTOALL || kind == KCOMM_REDUCE_SCATTER;
+	bool folds =
+		kind == KCOMM_REDUCE || kind == KCOMM_ALLREDUCE || kind == KCOMM_REDUCE_SCATTER;
+	unsigned how = (deals ? KC_DEALS : 0) | (folds ? KC_FOLDS : 0);
+	int to = to_root ? op->root : KC_ALL;
+
+	if (!(from_root | to_root | deals) && op->out.len <= KC_SEAT_LEN && group->size > 1)
+		plan_meeting(&group->plan, op->in, op->out, how);
+	else if (how == KC_FOLDS)
+		plan_reduction(group, op, to);
+	else
+		add_exchange(group, from_root ? op->root : KC_ALL, to, op->in, op->out, how);
+}
+
+int kc_plan_next(struct kcomm_group *group)
+{
+	struct kc_plan *plan = &group->plan;
+
+	plan->count = plan->next = plan->settled = 0;
+	if (unlikely(!group->local.parts) && group->local.window.count > 1) {
+		kc_plan_add(plan, KC_DO_OPEN);
+		plan_meeting(plan, kc_buffer_of(NULL, 0), kc_buffer_of(NULL, 0), 0);
+	}
+	if (group->nodes == 1)
+		plan_on_node(group, group->op);
+	else
+		kc_plan_across_nodes(group, group->op);
+	if (likely(!plan->short_of_memory))
+		return 0;
+	return kc_group_fail_here(group, kc_fail(-ENOMEM, "out of memory for a collective"));
+}
+
+void kc_plan_release(struct kc_plan *plan)
+{
+	free(plan->actions);
+	free(plan->scratch);
+	free(plan->copy);
+	free(plan->spans);
+}

@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: MIT
+/* Notices: empty messages that go straight to the layer above, or wait until it wants them. */
+#include <stdlib.h>
+
+#include "core/protocols.h"
+
+#define KEPT_MIN 1024 /* beyond a few for each peer; some are never wanted */
+
+struct notice {
+	struct kc_list node;
+	uint64_t from; /* an id, since an index may be reused meanwhile */
+	uint64_t topic;
+	uint64_t word;
+};
+
+int kc_notice_send(struct kcomm_ep *ep, int index, uint64_t topic, uint64_t word)
+{
+	struct kcomm_op op = { .opcode = KCOMM_OP_SEND,
+			       .flags = KCOMM_DATA,
+			       .peer = index,
+			       .channel = KC_NOTICE_CHANNEL,
+			       .tag = topic,
+			       .data = word };
+	struct kc_cursor nothing;
+	struct kc_peer *peer;
+	struct kc_req *req;
+	int err = kc_peer_get(ep, index, &peer);
+
+	if (err || peer->gone)
+		return err;
+	err = kc_works_stock(&ep->works);
+	if (!err)
+		err = kc_req_start(ep, &op, NULL, &req);
+	if (err)
+		return err;
+	kc_cursor_plain(&nothing, NULL, 0);
+	err = kc_post_send(ep, &op, peer, &nothing, req);
+	if (err)
+		kc_req_abandon(ep, req);
+	return err;
+}
+
+static void drop(struct kc_upper *upper, struct notice *notice)
+{
+	kc_list_remove(&notice->node);
+	upper->notice_count--;
+	free(notice);
+}
+
+int kc_notice_deliver(struct kcomm_ep *ep, int peer, uint64_t topic, uint64_t word)
+{
+	struct kc_upper *upper = &ep->upper;
+	struct notice *notice;
+
+	if (upper->ops && upper->ops->notice(ep, peer, topic, word))
+		return 0;
+	notice = malloc(sizeof(*notice));
+	if (!notice)
+		return -ENOMEM;
+	*notice =
+		(struct notice){ .from = ep->peers.peers[peer]->id, .topic = topic, .word = word };
+	kc_list_append(&upper->notices, &notice->node);
+	if (++upper->notice_count > KEPT_MIN + 4 * (size_t)ep->peers.count)
+		drop(upper, kc_list_first(&upper->notices, struct notice, node));
+	return 0;
+}
+
+void kc_notices_replay(struct kcomm_ep *ep)
+{
+	struct notice *notice;
+
+	kc_list_for_each(notice, &ep->upper.notices, node) {
+		int peer = kc_peers_find(ep, notice->from);
+
+		if (peer < 0 || ep->upper.ops->notice(ep, peer, notice->topic, notice->word))
+			drop(&ep->upper, notice);
+	}
+}
+
+void kc_notices_release(struct kcomm_ep *ep)
+{
+	struct notice *notice;
+
+	kc_list_for_each(notice, &ep->upper.notices, node)
+		drop(&ep->upper, notice);
+}
