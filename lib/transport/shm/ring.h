@@ -34,8 +34,7 @@
 #define KC_LANE_MIN 1024 /* bodies from here up go in lanes, while there are any */
 #define KC_LANE_WINDOW (512 * KC_KIB) /* the most that one receiver may leave unread in them */
 
-#define KC_RING_AHEAD 16
-#define KC_BODY_AHEAD 4096
+#define KC_BODY_AHEAD 2048
 
 /* How much is returned at a time. */
 #define KC_RING_BATCH 64
@@ -172,9 +171,8 @@ kc_inline bool kc_ring_publish(struct kc_ring_tx *tx, uint32_t control, uint64_t
 	slot->word = word;
 	/* Pairs with kc_ring_peek(). */
 	kc_store_release(&slot->head, (uint64_t)control << 32 | len << 16 | (uint16_t)number);
-	/* The receiver holds these lines from the last lap. Each would stall a later store. */
-	kc_prefetch_to_write(kc_ring_slot(ring, number + KC_RING_AHEAD));
-	if (len > KC_RING_INLINE)
+	/* The next body's lines were the receiver's last. Fetch them while it is busy. */
+	if (len >= KC_LANE_MIN)
 		for (size_t at = 0; at < kc_min(len, KC_BODY_AHEAD); at += KC_LINE)
 			kc_prefetch_to_write(area->base + area->offset + at);
 	/* The compiler's half of the pair with membarrier() in stop_polling(). */
