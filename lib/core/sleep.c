@@ -74,13 +74,13 @@ static bool arm(struct kcomm_ep *ep, struct kc_req *reqs, size_t count)
 		return false;
 	kc_credit_settle(ep);
 	kc_rouse(ep);
+	ep->disturbed = false;
 	for (unsigned i = 0; i < ep->transport_count; i++)
 		if (ep->transports[i]->ops->arm)
 			ep->transports[i]->ops->arm(ep->transports[i]);
 	if (ep->upper.busy)
 		ep->upper.ops->arm(ep);
 	ep->upper.armed |= ep->upper.busy;
-	ep->disturbed = false;
 	ep->until_tick = KC_TICK_POLLS;
 	ep->quiet = true;
 	kc_poll(ep);

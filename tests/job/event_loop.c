@@ -39,7 +39,7 @@ static int loop_until_done(int epoll, struct kcomm_req *req, uint64_t *random)
 			continue;
 		OK(error);
 		dawdle((int64_t)random_below(random, 2 * USEC));
-		EQ(epoll_wait(epoll, &event, 1, -1), 1);
+		EQ(TEMP_FAILURE_RETRY(epoll_wait(epoll, &event, 1, -1)), 1);
 	}
 }
 
@@ -142,6 +142,56 @@ CASE(send_space, .flags = VM)
 			expect_pattern(0, i, 1000);
 	}
 	close(epoll);
+}
+
+/* However the turns of progress fall, the one that fills the last buffer may be the last. */
+CASE(space_for_a_large_message, .variants = NO_CMA)
+{
+	struct kcomm_counter *fillers = new_counter();
+	uint8_t *buf = buffer(4 * MIB);
+	struct kcomm_req req;
+
+	for (int round = 0; round < 16; round++) {
+		if (rank == 0) {
+			OK(kcomm_isend(ep, 1, 0, buf, 4 * MIB, &req));
+			await(1);
+			for (int i = 0; i < round / 2; i++)
+				POST(NULL, SEND, .peer = 1, .tag = 1, .buf = buf, .len = 16000,
+				     .counter = fillers);
+			if (round % 2)
+				GE(kcomm_progress(ep), 0);
+			arm();
+			nudge(1);
+			CHECK(readable(-1));
+		} else {
+			OK(perform(OP(PROBE, .peer = 0)));
+			OK(kcomm_irecv(ep, 0, 0, buf, 4 * MIB, &req));
+			nudge(0);
+			await(0);
+		}
+		WAIT(&req);
+		OK(kcomm_flush(ep, !rank, FOREVER));
+		meet_serving();
+	}
+}
+
+/* Room comes between a refused post and arming, and at the cap no credit comes with it. */
+CASE(space_after_a_refused_post, .attr = { .unexpected_max = 256 * KIB })
+{
+	const struct kcomm_op *op = OP(SEND, .peer = 1, .flags = KCOMM_NOWAIT | KCOMM_INJECT);
+
+	exchange(!rank, 8);
+	for (int round = 0; round < 8; round++) {
+		meet();
+		while (rank == 0 && !kcomm_post(ep, op, NULL))
+			;
+		meet();
+		if (rank == 1)
+			settle();
+		meet();
+		if (rank == 0 && !kcomm_arm(ep) && !readable(0))
+			EQ(kcomm_post(ep, op, NULL), -EAGAIN);
+	}
 }
 
 CASE(death, .flags = DEATHS | VM)

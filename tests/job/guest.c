@@ -55,7 +55,7 @@ static bool dies_with_the_process(int fd)
 
 	if (!getsockname(fd, (struct sockaddr *)&address, &(socklen_t){ sizeof(address) }))
 		return address.sun_family == AF_UNIX && !address.sun_path[0];
-	return strstr(target, "anon_inode:") || strstr(target, "/memfd:") ||
+	return strstr(target, "anon_inode:") || strstr(target, " (deleted)") ||
 	       !strcmp(target, "/dev/kcomm");
 }
 

@@ -161,6 +161,16 @@ void kc_shm_weed(struct kc_shm *shm)
 	stop_polling(shm, &silent);
 }
 
+static bool has_gained_room(struct kc_ring_tx *tx)
+{
+	uint32_t slots = tx->limit, data = tx->areas[KC_AREA_DATA].limit;
+	uint32_t lane = tx->areas[KC_AREA_LANE].limit;
+
+	kc_ring_refresh(tx);
+	return tx->limit != slots || tx->areas[KC_AREA_DATA].limit != data ||
+	       tx->areas[KC_AREA_LANE].limit != lane;
+}
+
 void kc_shm_arm(struct kc_transport *transport)
 {
 	struct kc_shm *shm = container_of(transport, struct kc_shm, transport);
@@ -170,11 +180,15 @@ void kc_shm_arm(struct kc_transport *transport)
 	kc_list_take(&rings, &shm->polled);
 	stop_polling(shm, &rings);
 	kc_exchange(&shm->home->asleep, 1);
+	kc_list_for_each(conn, &shm->full, full)
+		kc_exchange(&conn->tx.ring->wants_room, 1);
+	kc_fence(); /* pairs with those in ring_bell() and kc_ring_return() */
 	kc_list_for_each(conn, &shm->full, full) {
 		kc_list_remove(&conn->full);
-		kc_exchange(&conn->tx.ring->wants_room, 1);
+		/* Only the caller can retry a refused KCOMM_NOWAIT post, so it must stay awake. */
+		if (has_gained_room(&conn->tx))
+			transport->config.upcalls->stirred(transport->config.core);
 	}
-	kc_fence(); /* pairs with those in ring_bell() and kc_ring_return() */
 }
 
 void kc_shm_disarm(struct kc_transport *transport)

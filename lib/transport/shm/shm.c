@@ -70,6 +70,16 @@ static void *try_reserve(struct kc_shm_conn *conn, size_t len)
 	return kc_ring_reserve(&conn->tx, len);
 }
 
+static void note_full(struct kc_shm_conn *conn)
+{
+	struct kc_shm *shm = kc_shm_of(conn);
+
+	kc_list_include(&shm->full, &conn->full);
+	/* Found full only after arming, so the receiver has not been asked to wake this side. */
+	if (kc_load(&shm->home->asleep) && !kc_load(&conn->tx.ring->wants_room))
+		shm->transport.config.upcalls->stirred(shm->transport.config.core);
+}
+
 static void *shm_reserve(struct kc_conn *base, size_t len)
 {
 	struct kc_shm_conn *conn = kc_shm_conn_of(base);
@@ -80,7 +90,7 @@ static void *shm_reserve(struct kc_conn *base, size_t len)
 	kc_ring_refresh(&conn->tx);
 	body = try_reserve(conn, len);
 	if (!body)
-		kc_list_include(&kc_shm_of(conn)->full, &conn->full);
+		note_full(conn);
 	return body;
 }
 
