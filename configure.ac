@@ -25,6 +25,8 @@ PKG_CHECK_MODULES([JANSSON], [jansson])
 PKG_CHECK_MODULES([LIBNL_GENL], [libnl-genl-3.0])
 # As system headers, which warnings and the lint leave alone.
 LIBNL_GENL_CFLAGS=$(echo " $LIBNL_GENL_CFLAGS" | sed 's/ -I/ -isystem /g')
+PKG_CHECK_MODULES([LIBNL_ROUTE], [libnl-route-3.0])
+PKG_CHECK_MODULES([NETTLE], [nettle >= 3.6])
 PKG_CHECK_MODULES([CUNIT], [cunit], [have_cunit=yes], [have_cunit=no])
 AM_CONDITIONAL([HAVE_CUNIT], [test "$have_cunit" = yes])
 

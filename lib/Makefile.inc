@@ -25,6 +25,8 @@ include lib/mem/Makefile.inc
 include lib/boot/Makefile.inc
 include lib/host/Makefile.inc
 include lib/transport/Makefile.inc
+include lib/transport/net/Makefile.inc
+include lib/transport/tcp/Makefile.inc
 include lib/core/Makefile.inc
 include lib/coll/Makefile.inc
 
