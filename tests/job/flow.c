@@ -158,8 +158,11 @@ CASE(budget_for_each_peer, .ranks = { 32 }, .flags = SHM_ONLY | NO_SANITIZER)
 	for (int other = 1; other < ranks; other++) {
 		if (rank && rank != other)
 			continue;
+		exchange(rank ? 0 : other, 8);
+		/* One way only: a sender's bulk buffers count as resident at their reader too. */
 		for (int i = 0; i < 40; i++)
-			exchange(rank ? 0 : other, i ? KCOMM_EAGER_LEN : 8);
+			(rank ? expect_pattern : send_pattern)(rank ? 0 : other, i,
+							       KCOMM_EAGER_LEN);
 	}
 	if (rank)
 		return;
