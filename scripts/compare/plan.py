@@ -7,6 +7,9 @@ MODES = ["plain", "thread-safe", "clones", "shared"]
 STARTUP = "startup"
 ONE_SIDED = ("put", "get", "fetch-add", "put-heap", "get-heap",
              "fetch-add-heap")
+COLLECTIVES = ("barrier", "broadcast", "reduce", "allreduce", "reduce-scatter",
+               "gather", "scatter", "allgather", "alltoall")
+COLLECTIVE_SIZES = [8 ** power for power in range(1, 9)]
 
 
 @dataclass(frozen=True)
@@ -43,12 +46,14 @@ SUITES = {
     "many": [Launch(("barrier", "allreduce"), "8", ranks=8),
              Launch(("allreduce",), "1M", ranks=8),
              Launch(("barrier", "allreduce"), "8", ranks=32)],
+    "collectives": [Launch((name,), ",".join(map(str, COLLECTIVE_SIZES)),
+                           ranks) for ranks in (2, 8) for name in COLLECTIVES],
     STARTUP: [Launch((STARTUP,), ranks=4)],
     "messages": group("pingpong-sync", "rate-inject", "rate-claim",
                       "rate-multi", "rate-cq", "rate-counter", "rate-handler",
                       "am-pingpong", "am-rate"),
     "one-sided": group(*ONE_SIDED),
-    "scatter": group("iovec", "halo-x", "halo-y", "halo-z"),
+    "scattered": group("iovec", "halo-x", "halo-y", "halo-z"),
     "threads": [Launch(("pingpong", "rate"), "8", mode=mode)
                 for mode in MODES],
     "reuse": [Launch(("pingpong", "pingpong-cold", "stream", "stream-cold"),

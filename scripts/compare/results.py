@@ -8,6 +8,7 @@ from statistics import geometric_mean, median, median_high
 from typing import Any
 
 from libraries import Failure
+from plan import COLLECTIVE_SIZES, COLLECTIVES
 
 KIB = 1 << 10
 MIB = 1 << 20
@@ -145,6 +146,21 @@ class Summary:
                               "ratio": geometric_mean(ratios)})
         return means
 
+    def collective_means(self) -> list[dict[str, Any]]:
+        """For each number of ranks, once more than the core suite has run."""
+        ratios: dict[tuple[int, str], list[float]] = {}
+        for row in self.rows:
+            if (row.case.workload in COLLECTIVES and row.case.mode == "plain"
+                    and row.case.size in (0, *COLLECTIVE_SIZES)
+                    and not self.missing(row) and (ratio := row.ratio())):
+                ratios.setdefault((row.case.ranks, row.placement),
+                                  []).append(ratio)
+        return [{"ranks": ranks, "placement": placement, "rows": len(each),
+                 "of": 1 + (len(COLLECTIVES) - 1) * len(COLLECTIVE_SIZES),
+                 "worst": min(each), "ratio": geometric_mean(each)}
+                for (ranks, placement), each in ratios.items()
+                if len(each) > 2]
+
     def clone_shares(self) -> list[dict[str, Any]]:
         """kcomm's speed as two threads on clones, over that as processes."""
         rows = {(row.case, row.placement): row for row in self.rows
@@ -168,4 +184,5 @@ class Summary:
         } for row in self.rows]
         return {"libraries": self.versions, "rows": rows,
                 "geometric_means": self.means(),
+                "collective_means": self.collective_means(),
                 "clones_over_processes": self.clone_shares()}

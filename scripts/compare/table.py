@@ -49,8 +49,12 @@ def print_table(report: Json) -> None:
     if any(row["missing"] for row in report["rows"]):
         print("?: a library has no sample in this placement yet, so the row "
               "is not in the mean")
-    for mean in report["geometric_means"]:
-        print(f"geometric mean, {mean['placement']}: {mean['ratio']:.2f}x "
+    for mean in report["geometric_means"] + report["collective_means"]:
+        which = f" of {mean['ranks']}-rank collectives" if "ranks" in mean \
+            else ""
+        where = "" if mean["placement"] == "unknown" else \
+            f", {mean['placement']}"
+        print(f"geometric mean{which}{where}: {mean['ratio']:.2f}x "
               f"over {mean['rows']} of {mean['of']} rows; "
               f"the worst is {mean['worst']:.2f}x")
     for share in report["clones_over_processes"]:

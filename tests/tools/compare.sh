@@ -52,3 +52,12 @@ grep -F 'geometric mean, near: 4.00x over 2 of 15 rows' <<<"$(report)"
 
 echo junk >>"$samples"
 grep -F ':16: this is not a line of results' <<<"$(report 2>&1)"
+
+# Collectives have a mean of their own, over the sizes of their suite.
+: >"$samples"
+for row in 'barrier 0 2' 'gather 64 4' 'alltoall 512 8' 'gather 100 50' 'pingpong 8 50'; do
+	read -r workload size peer <<<"$row"
+	sample kcomm a "$workload" "$size" us near '[1]'
+	sample ompi a "$workload" "$size" us near "[$peer]"
+done
+holds '[.collective_means[] | [.ranks, .rows, .of, (.ratio * 1000 | round)]] == [[2, 3, 65, 4000]]'

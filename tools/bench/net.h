@@ -18,6 +18,8 @@
  * It sets these to 1 for what else it has:
  *
  *   NET_HAS_SYNC     net_send_sync(net, tag, buf, len)
+ *   NET_HAS_ALL_COLLECTIVES
+ *                    net_collective(net, kind, in, out, count, root), of blocks of count doubles
  *   NET_HAS_TILES    net_shape_tile()
  *   NET_HAS_AM       net_am_send(net, buf, len), net_progress(net), net_am_listen()
  *   NET_HAS_RMA      net_put(net, window, buf, len), net_get(net, window, buf, len) and
@@ -57,6 +59,17 @@ enum { TAG_CONTROL, TAG_CONTROL_BACK, TAG_DATA_BACK, TAG_DATA /* and all above *
 
 /* How the completion of a receive is announced, other than through its request. */
 enum net_notice { NET_BY_QUEUE, NET_BY_COUNTER, NET_BY_HANDLER };
+
+/* A broadcast uses only out, and reductions add. */
+enum net_collective {
+	NET_BROADCAST,
+	NET_REDUCE,
+	NET_REDUCE_SCATTER,
+	NET_GATHER,
+	NET_SCATTER,
+	NET_ALLGATHER,
+	NET_ALLTOALL,
+};
 
 /* A plane of doubles in a larger array. The first index varies fastest. */
 struct net_tile {

@@ -6,6 +6,7 @@
 #include <kcomm.h>
 
 #define NET_HAS_SYNC 1
+#define NET_HAS_ALL_COLLECTIVES 1
 #define NET_HAS_TILES 1
 #define NET_HAS_AM 1
 #define NET_HAS_RMA 1
@@ -237,6 +238,37 @@ kc_inline void net_broadcast(struct net *net, void *buf, size_t len)
 kc_inline void net_sum(struct net *net, const double *in, double *out, size_t count)
 {
 	must(kcomm_allreduce(net->world, in, out, count, KCOMM_F64, KCOMM_SUM));
+}
+
+kc_inline void net_collective(struct net *net, enum net_collective kind, const double *in,
+			      double *out, size_t count, int root)
+{
+	struct kcomm_group *world = net->world;
+	size_t len = count * sizeof(double);
+
+	switch (kind) {
+	case NET_BROADCAST:
+		must(kcomm_broadcast(world, out, len, root));
+		break;
+	case NET_REDUCE:
+		must(kcomm_reduce(world, in, out, count, KCOMM_F64, KCOMM_SUM, root));
+		break;
+	case NET_REDUCE_SCATTER:
+		must(kcomm_reduce_scatter(world, in, out, count, KCOMM_F64, KCOMM_SUM));
+		break;
+	case NET_GATHER:
+		must(kcomm_gather(world, in, out, len, root));
+		break;
+	case NET_SCATTER:
+		must(kcomm_scatter(world, in, out, len, root));
+		break;
+	case NET_ALLGATHER:
+		must(kcomm_allgather(world, in, out, len));
+		break;
+	case NET_ALLTOALL:
+		must(kcomm_alltoall(world, in, out, len));
+		break;
+	}
 }
 
 /* The endpoint's counters. The names end with NULL. */

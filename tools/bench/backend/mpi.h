@@ -6,6 +6,7 @@
 #include <mpi.h>
 
 #define NET_HAS_SYNC 1
+#define NET_HAS_ALL_COLLECTIVES 1
 #define NET_HAS_TILES 1
 #define NET_HAS_RMA 1
 
@@ -114,6 +115,36 @@ kc_inline void net_broadcast(struct net *net, void *buf, size_t len)
 kc_inline void net_sum(struct net *net, const double *in, double *out, size_t count)
 {
 	MPI_Allreduce(in, out, (int)count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+}
+
+kc_inline void net_collective(struct net *net, enum net_collective kind, const double *in,
+			      double *out, size_t count, int root)
+{
+	int n = (int)count;
+
+	switch (kind) {
+	case NET_BROADCAST:
+		MPI_Bcast(out, n, MPI_DOUBLE, root, MPI_COMM_WORLD);
+		break;
+	case NET_REDUCE:
+		MPI_Reduce(in, out, n, MPI_DOUBLE, MPI_SUM, root, MPI_COMM_WORLD);
+		break;
+	case NET_REDUCE_SCATTER:
+		MPI_Reduce_scatter_block(in, out, n, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+		break;
+	case NET_GATHER:
+		MPI_Gather(in, n, MPI_DOUBLE, out, n, MPI_DOUBLE, root, MPI_COMM_WORLD);
+		break;
+	case NET_SCATTER:
+		MPI_Scatter(in, n, MPI_DOUBLE, out, n, MPI_DOUBLE, root, MPI_COMM_WORLD);
+		break;
+	case NET_ALLGATHER:
+		MPI_Allgather(in, n, MPI_DOUBLE, out, n, MPI_DOUBLE, MPI_COMM_WORLD);
+		break;
+	case NET_ALLTOALL:
+		MPI_Alltoall(in, n, MPI_DOUBLE, out, n, MPI_DOUBLE, MPI_COMM_WORLD);
+		break;
+	}
 }
 
 #endif
