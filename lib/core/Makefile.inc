@@ -2,7 +2,12 @@
 libkc_la_SOURCES += \
 	lib/core/address.c \
 	lib/core/address.h \
+	lib/core/alloc.c \
 	lib/core/am.c \
+	lib/core/attachments.c \
+	lib/core/attachments.h \
+	lib/core/commands.c \
+	lib/core/commands.h \
 	lib/core/counter.c \
 	lib/core/cq.c \
 	lib/core/credit.c \
@@ -11,6 +16,8 @@ libkc_la_SOURCES += \
 	lib/core/ep.h \
 	lib/core/fill.c \
 	lib/core/flush.c \
+	lib/core/granted.c \
+	lib/core/granted.h \
 	lib/core/idle.c \
 	lib/core/job.c \
 	lib/core/loan.c \
@@ -38,6 +45,7 @@ libkc_la_SOURCES += \
 	lib/core/request.h \
 	lib/core/rma.c \
 	lib/core/send.c \
+	lib/core/serve.c \
 	lib/core/short.c \
 	lib/core/sleep.c \
 	lib/core/status.c \

@@ -84,6 +84,7 @@ static struct kcomm_ep *allocate(const struct kcomm_attr *attr)
 	kc_list_init(&ep->network.readable);
 	kc_list_init(&ep->network.done);
 	kc_list_init(&ep->filling);
+	kc_list_init(&ep->commanding);
 	kc_list_init(&ep->holding);
 	kc_list_init(&ep->cqs);
 	kc_list_init(&ep->upper.notices);

@@ -102,6 +102,9 @@ struct kcomm_ep {
 	struct kc_heap heap;
 	struct kc_regions *regions;
 	struct kc_grants *grants; /* NULL without the module */
+	struct kc_pin_cache *pin_cache;
+	struct kc_attachments *attachments;
+	struct kc_list commanding; /* works whose commands the poller has */
 	struct kc_list cqs;
 	struct kc_list counters;
 

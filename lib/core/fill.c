@@ -8,12 +8,16 @@
  *   both are                               half by each
  *   neither is                             half by each, with process_vm_readv() and writev()
  *
+ * A buffer that its sender has pinned and leased counts as mapped. Its edges come with the offer.
+ *
  * One copy wins for a buffer that is sent again unchanged, and loses for one that a distant
  * core has just written. So both ways are timed, for each peer and class of size. And if a
  * sender goes off to compute, the receiver fetches the rest itself.
  */
 #include "core/network.h"
+#include "core/granted.h"
 #include "core/protocols.h"
+#include "core/region.h"
 #include "transport/shm/direct.h"
 #include "util/clock.h"
 
@@ -22,6 +26,35 @@
 
 #define ACTIVE_MAX 2 /* enough to hide the handshake, and few enough to time apart */
 #define CMA_MIN (48 * KC_KIB)
+
+/* The sender may take its lease back at any time, and then the bytes have to come another way. */
+static bool pull_leased(struct kcomm_ep *ep, struct kc_work *work, size_t from, size_t to)
+{
+	const struct kc_lease *lease = &work->lease;
+	size_t pos = work->cursor.pos;
+
+	if (!(work->flags & KC_WORK_LEASED))
+		return false;
+	from = kc_max(from, lease->head);
+	to = kc_min(to, work->end - lease->tail);
+	if (from >= to)
+		return true;
+	kc_cursor_seek(&work->cursor, from);
+	if (!kc_granted_read(ep, work->peer, &lease->grant, lease->offset + from, &work->cursor,
+			     to - from))
+		work->flags &= ~KC_WORK_LEASED;
+	kc_cursor_seek(&work->cursor, pos);
+	return work->flags & KC_WORK_LEASED;
+}
+
+static bool pull_by_kernel(struct kc_work *work, size_t from, size_t to)
+{
+	struct kc_shm_conn *conn = work->peer->local;
+
+	return work->their_address && work->cursor.layout == KC_PLAIN && kc_direct_can_copy(conn) &&
+	       !kc_direct_copy(conn, work->cursor.base + from, work->their_address + from,
+			       to - from, false);
+}
 
 /* A failure may only mean that the sender has finished by other means and moved on. */
 static bool pull(struct kcomm_ep *ep, struct kc_work *work, size_t from, size_t to)
@@ -39,10 +72,7 @@ static bool pull(struct kcomm_ep *ep, struct kc_work *work, size_t from, size_t 
 		kc_cursor_seek(cursor, pos);
 		ep->stats->mapped_accesses++;
 		ep->stats->mapped_bytes += to - from;
-	} else if (!work->their_address || cursor->layout != KC_PLAIN ||
-		   !kc_direct_can_copy(conn) ||
-		   kc_direct_copy(conn, cursor->base + from, work->their_address + from, to - from,
-				  false)) {
+	} else if (!pull_leased(ep, work, from, to) && !pull_by_kernel(work, from, to)) {
 		return false;
 	}
 	return !kc_direct_closed(conn);
@@ -123,28 +153,39 @@ static void copy_once(struct kcomm_ep *ep, struct kc_work *work, size_t share, u
 }
 
 /* Way 0 is the likelier: direct if a buffer is mapped, else pipelined. */
-static bool choose_direct(struct kc_work *work, bool mapped)
+static bool choose_direct(struct kcomm_ep *ep, struct kc_work *work, bool mapped)
 {
 	size_t class = (64 - __builtin_clzll(work->end / KC_EAGER_MAX + 1)) / 2;
 
+	if (ep->settings.large == KC_LARGE_PIPELINED)
+		return false;
+	if (ep->settings.large == (mapped ? KC_LARGE_MAPPED : KC_LARGE_CMA))
+		return true;
 	work->chooser = &work->peer->paths[mapped][kc_min(class, KC_SIZE_CLASSES - 1)];
 	work->way = work->chooser->way;
 	work->start_ticks = kc_ticks();
 	return work->way != mapped;
 }
 
+/* A write by address would not notice that the pages were replaced, and cannot be revoked. */
+static bool serves_pinned(const struct kc_work *work)
+{
+	return !kc_list_empty(&work->of_region) && kc_mr_pinned(work->mr);
+}
+
 static void start_local(struct kcomm_ep *ep, struct kc_work *work)
 {
 	struct kc_shm_conn *conn = work->peer->local;
 	struct kc_cursor *cursor = &work->cursor;
-	bool can_invite = cursor->layout == KC_PLAIN && conn->tx.ring;
-	bool theirs = work->their_offset && kc_direct_map(conn, work->their_offset, work->end);
+	bool can_invite = cursor->layout == KC_PLAIN && conn->tx.ring && !serves_pinned(work);
+	bool theirs = work->flags & KC_WORK_LEASED ||
+		      (work->their_offset && kc_direct_map(conn, work->their_offset, work->end));
 	uint64_t ours = can_invite ? kc_heap_offset(&ep->heap, cursor->base, work->end) : 0;
 	bool possible = theirs || ours ||
 			(can_invite && work->their_address && work->end >= CMA_MIN &&
 			 ep->settings.copy == KC_COPY_AUTO && kc_direct_can_copy(conn));
 
-	if (!possible || !choose_direct(work, theirs || ours))
+	if (!possible || !choose_direct(ep, work, theirs || ours))
 		ask_for_pieces(ep, work);
 	else if (theirs == !!ours)
 		copy_once(ep, work, (work->end / 2) & -KC_LINE, ours);
@@ -156,11 +197,35 @@ static bool push_fill(struct kcomm_ep *ep, struct kc_work *work)
 {
 	if (work->peer->fills_active >= ACTIVE_MAX || kc_works_stock(&ep->works))
 		return false;
+	if (kc_abort_if_stale(ep, work))
+		return true;
 	kc_list_remove(&work->in_line);
 	work->flags |= KC_WORK_ACTIVE;
 	work->peer->fills_active++;
 	start_local(ep, work);
 	return true;
+}
+
+void kc_fill_take_lease(struct kcomm_ep *ep, struct kc_work *work,
+			const struct kc_envelope *envelope)
+{
+	struct kc_packet edges = { .len = envelope->lease_len, .body = envelope->lease };
+	struct kc_cursor *cursor = &work->cursor;
+	struct kc_lease *lease = &work->lease;
+	size_t len = envelope->offer.len;
+
+	if (!ep->grants || !work->peer->local || !kc_packet_take(&edges, lease, sizeof(*lease)) ||
+	    (size_t)lease->head + lease->tail != edges.len || edges.len > len)
+		return;
+	work->flags |= KC_WORK_LEASED;
+	if (len > cursor->len) {
+		lease->head = lease->tail = 0;
+		return;
+	}
+	kc_cursor_scatter(cursor, edges.body, lease->head);
+	kc_cursor_seek(cursor, len - lease->tail);
+	kc_cursor_scatter(cursor, (const char *)edges.body + lease->head, lease->tail);
+	kc_cursor_seek(cursor, 0);
 }
 
 void kc_fill_accept(struct kcomm_ep *ep, struct kc_work *work, uint64_t their_id,
@@ -204,7 +269,7 @@ int kc_on_data(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *pack
 	bool timed = packet->control & KC_TIMED && packet->len;
 	uint64_t ticks;
 
-	if (!work)
+	if (!work || kc_abort_if_stale(ep, work))
 		return 0; /* it was rescued or aborted */
 	if (packet->len > work->end - work->cursor.pos)
 		return -EPROTO;
@@ -264,6 +329,8 @@ static bool rescue(struct kcomm_ep *ep, struct kc_work *work)
 	}
 	if (kc_works_stock(&ep->works))
 		return false;
+	if (kc_abort_if_stale(ep, work))
+		return true;
 	if (!pull(ep, work, from, to)) {
 		kc_list_remove(&work->in_line);
 	} else if (kc_ring_empty(&conn->rx)) {

@@ -5,6 +5,8 @@
 #include <sys/sdt.h>
 
 #include "boot/boot.h"
+#include "core/attachments.h"
+#include "core/commands.h"
 #include "core/credit.h"
 #include "core/network.h"
 #include "core/progress.h"
@@ -30,6 +32,8 @@ void kc_peer_cut(struct kcomm_ep *ep, struct kc_peer *peer)
 	struct kc_conn *conn = peer->conn;
 
 	conn->status->state = peer->orderly ? KC_STATUS_CLOSED : KC_STATUS_DEAD;
+	kc_batches_settle(ep);
+	kc_attachments_drop(ep, peer);
 	/* First, since it waits for the peer's accesses to the buffers that are given back. */
 	conn->transport->ops->detach(conn);
 	peer->conn = NULL;

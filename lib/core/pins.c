@@ -1,34 +1,261 @@
 // SPDX-License-Identifier: MIT
-/* Pins memory for registrations. */
+/*
+ * Pins memory, and caches the pins of send buffers.
+ *
+ * The cache needs no hook in malloc, since a pin turns stale by itself when its pages are replaced.
+ * Nor does it track who is using a pin: a receiver that finds one gone has the bytes sent instead.
+ *
+ * A buffer is pinned once it has been seen `patience` times. An address that comes back may be a
+ * new buffer every time, and the buffers in use may not all fit, so patience grows with each pin
+ * that ends before it has paid for itself.
+ */
 #include "core/pins.h"
 
-#include <string.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "core/attachments.h"
+
+#define LEASE_MIN (128 * KC_KIB)
+#define BUFFERS 128
+#define PATIENCE_MIN 2
+#define PATIENCE_MAX 256
+#define PAYING_USES 8
+#define EDGES_MAX (8 * KC_KIB)
 
 _Static_assert(KCOMM_REMOTE_READ == KCDEV_READ && KCOMM_REMOTE_WRITE == KCDEV_WRITE,
 	       "rights pass unchanged");
 
-int kc_pins_open(struct kcomm_ep *ep)
-{
-	struct kc_host *host = ep->shm.hosts[KC_HOST_KERNEL];
+struct buffer {
+	uint64_t address;
+	size_t len;
+	uint64_t used_at;
+	uint64_t uses; /* since it was last pinned or unpinned */
+	size_t charge; /* its pages' bytes, or 0 if it is not pinned */
+	struct kc_pin pin;
+};
 
-	return host ? kc_grants_open(host, &ep->grants) : 0;
+struct kc_pin_cache {
+	uint64_t clock;
+	size_t page;
+	size_t patience;
+	struct buffer buffers[BUFFERS];
+};
+
+static void back_off(struct kc_pin_cache *cache)
+{
+	cache->patience = kc_min(cache->patience * 4, PATIENCE_MAX);
 }
 
-void kc_pins_close(struct kcomm_ep *ep)
+static void unpin(struct kcomm_ep *ep, struct buffer *buffer)
 {
-	if (ep->grants)
-		kc_grants_close(ep->grants);
+	if (!buffer->charge)
+		return;
+	if (buffer->uses < PAYING_USES)
+		back_off(ep->pin_cache);
+	*(kc_hold_revoked(&buffer->pin.hold) ? &ep->stats->cache_stale :
+					       &ep->stats->cache_evictions) += 1;
+	kc_unpin(ep->grants, &buffer->pin);
+	ep->stats->cache_bytes -= buffer->charge;
+	buffer->charge = buffer->uses = 0;
+}
+
+/* Unpins the buffer that was used longest ago. False if none is pinned. */
+static bool evict(struct kcomm_ep *ep)
+{
+	struct buffer *oldest = NULL;
+
+	for (size_t i = 0; ep->pin_cache && i < BUFFERS; i++) {
+		struct buffer *buffer = &ep->pin_cache->buffers[i];
+
+		if (buffer->charge && (!oldest || buffer->used_at < oldest->used_at))
+			oldest = buffer;
+	}
+	if (oldest)
+		unpin(ep, oldest);
+	return oldest;
+}
+
+/*
+ * No process can evict another's pins, so caches stop once the user has pinned half of the limit.
+ * The other half is always there for registrations.
+ */
+static bool make_room(struct kcomm_ep *ep, size_t charge)
+{
+	uint64_t used, limit, others;
+
+	for (size_t i = 0; i < BUFFERS; i++) {
+		struct buffer *buffer = &ep->pin_cache->buffers[i];
+
+		if (buffer->charge && kc_hold_revoked(&buffer->pin.hold))
+			unpin(ep, buffer);
+	}
+	if (kc_pin_limit(ep->grants, &used, &limit))
+		return false;
+	others = used - kc_min(used, ep->stats->cache_bytes);
+	limit = kc_min(limit / 2 - kc_min(limit / 2, others), ep->settings.pin_cache);
+	if (charge > limit)
+		return false;
+	while (ep->stats->cache_bytes > limit - charge)
+		evict(ep);
+	return true;
+}
+
+static bool pin_buffer(struct kcomm_ep *ep, struct buffer *buffer, const struct kc_offer *offer)
+{
+	struct kc_pin_cache *cache = ep->pin_cache;
+	size_t charge = kc_round_up(offer->address % cache->page + offer->len, cache->page);
+
+	buffer->uses = 0;
+	if (!make_room(ep, charge))
+		return false;
+	if (kc_pin(ep->grants, (void *)offer->address, offer->len, KCDEV_READ, &buffer->pin)) {
+		ep->stats->fallbacks++;
+		back_off(cache);
+		return false;
+	}
+	buffer->address = offer->address;
+	buffer->len = offer->len;
+	buffer->charge = charge;
+	ep->stats->cache_pins++;
+	ep->stats->cache_bytes += charge;
+	return true;
+}
+
+/* The entry that holds these bytes, a pinned one if it can be; or else a new one. */
+static struct buffer *look_up(struct kcomm_ep *ep, const struct kc_offer *offer)
+{
+	struct buffer *buffers = ep->pin_cache->buffers, *oldest = buffers, *seen = NULL;
+
+	for (struct buffer *buffer = buffers; buffer < buffers + BUFFERS; buffer++) {
+		if (buffer->used_at < oldest->used_at)
+			oldest = buffer;
+		if (!kc_within(offer->address - buffer->address, offer->len, buffer->len))
+			continue;
+		if (buffer->charge)
+			return buffer;
+		/* Each part of a buffer that was once sent whole is on its own first use. */
+		if (buffer->len == offer->len)
+			seen = buffer;
+	}
+	if (seen)
+		return seen;
+	unpin(ep, oldest);
+	*oldest = (struct buffer){ .address = offer->address, .len = offer->len };
+	return oldest;
+}
+
+/* Counts a use. Returns the entry if that leaves it validly pinned. */
+static const struct buffer *use(struct kcomm_ep *ep, const struct kc_offer *offer)
+{
+	struct kc_pin_cache *cache = ep->pin_cache;
+	struct buffer *buffer = look_up(ep, offer);
+
+	buffer->used_at = ++cache->clock;
+	if (buffer->charge && kc_hold_check(ep->grants, &buffer->pin.hold))
+		unpin(ep, buffer);
+	buffer->uses++;
+	if (buffer->charge) {
+		ep->stats->cache_hits++;
+		if (buffer->uses == PAYING_USES)
+			cache->patience = kc_max(cache->patience / 2, PATIENCE_MIN);
+		return buffer;
+	}
+	if (buffer->uses < cache->patience && ep->settings.large != KC_LARGE_MAPPED)
+		return NULL;
+	return pin_buffer(ep, buffer, offer) ? buffer : NULL;
+}
+
+static bool may_lease(const struct kcomm_ep *ep, const struct kc_work *work)
+{
+	const struct kc_offer *offer = &work->envelope.offer;
+	unsigned large = ep->settings.large;
+
+	return offer->len >= LEASE_MIN && offer->len <= ep->settings.pin_cache && offer->address &&
+	       offer->offset == KC_NOT_MAPPED &&
+	       (large == KC_LARGE_AUTO || large == KC_LARGE_MAPPED) && work->peer->local &&
+	       work->peer->conn->status->host == KC_STATUS_MODULE;
+}
+
+/* Edges wait at the receiver with an unmatched offer, so they must stay a small part of its cap. */
+static void choose_edges(const struct kcomm_ep *ep, const struct kc_offer *offer,
+			 struct kc_lease *lease)
+{
+	size_t page = ep->pin_cache->page;
+	size_t head = -offer->address % page, tail = (offer->address + offer->len) % page;
+
+	if (head + tail <= EDGES_MAX &&
+	    ep->works.unfinished * EDGES_MAX <= ep->settings.unexpected_max / 16) {
+		lease->head = head;
+		lease->tail = tail;
+	}
+}
+
+static bool open_cache(struct kcomm_ep *ep)
+{
+	if (!ep->pin_cache && (ep->pin_cache = calloc(1, sizeof(*ep->pin_cache)))) {
+		ep->pin_cache->page = getpagesize();
+		ep->pin_cache->patience = PATIENCE_MIN;
+	}
+	return ep->pin_cache;
+}
+
+void kc_offer_lease(struct kcomm_ep *ep, struct kc_work *work)
+{
+	struct kc_envelope *envelope = &work->envelope;
+	const struct kc_offer *offer = &envelope->offer;
+	const struct buffer *buffer = may_lease(ep, work) && open_cache(ep) ? use(ep, offer) : NULL;
+
+	if (!buffer)
+		return;
+	work->lease = (struct kc_lease){ .grant = buffer->pin.grant,
+					 .offset = offer->address - buffer->address };
+	choose_edges(ep, offer, &work->lease);
+	envelope->control |= KC_LEASED;
+	envelope->lease = &work->lease;
+	envelope->lease_len = sizeof(work->lease) + work->lease.head + work->lease.tail;
+}
+
+static int fail_without_module(const struct kcomm_ep *ep)
+{
+	int why = ep->status->module_error;
+
+	if (why == ENOTSUP)
+		return kc_fail(-ENODEV, "KCOMM_PIN needs the module, but KCOMM_MODULE is off");
+	return kc_fail(-ENODEV, "KCOMM_PIN needs the module, but " KCDEV_PATH " cannot be used: %s",
+		       strerror(why));
 }
 
 int kc_pin_region(struct kcomm_ep *ep, const void *addr, size_t len, unsigned rights,
 		  struct kc_pin *pin)
 {
-	int why = ep->status->module_error;
+	int err;
 
-	if (ep->grants)
-		return kc_pin(ep->grants, addr, len, rights, pin);
-	if (why == ENOTSUP)
-		return kc_fail(-ENODEV, "KCOMM_PIN needs the module, but KCOMM_MODULE is off");
-	return kc_fail(-ENODEV, "KCOMM_PIN needs the module, but " KCDEV_PATH " cannot be used: %s",
-		       strerror(why));
+	if (!ep->grants)
+		return fail_without_module(ep);
+	do
+		err = kc_pin(ep->grants, addr, len, rights, pin);
+	while ((err == -EDQUOT || err == -ENOSPC) && evict(ep));
+	return err;
+}
+
+int kc_pins_open(struct kcomm_ep *ep)
+{
+	struct kc_host *host = ep->shm.hosts[KC_HOST_KERNEL];
+	int err = host ? kc_grants_open(host, &ep->grants) : 0;
+
+	if (!err && ep->grants && ep->settings.poller)
+		err = kc_poller_start(ep->grants, ep->settings.spin_ns);
+	return err;
+}
+
+void kc_pins_close(struct kcomm_ep *ep)
+{
+	if (!ep->grants)
+		return;
+	while (evict(ep))
+		;
+	free(ep->pin_cache);
+	kc_attachments_drop(ep, NULL);
+	kc_grants_close(ep->grants);
 }

@@ -1,17 +1,20 @@
 /* SPDX-License-Identifier: MIT */
-/* What an endpoint has the module pin. */
+/* What an endpoint has the module pin: registrations, and send buffers that are used again. */
 #ifndef KC_CORE_PINS_H
 #define KC_CORE_PINS_H
 
 #include "core/ep.h"
 #include "host/grant.h"
 
-/* Sets ep->grants, if the endpoint has the module. */
+/* Sets ep->grants, if the endpoint has the module, and starts the poller if that was asked for. */
 int kc_pins_open(struct kcomm_ep *ep);
+/* Its regions are gone already. */
 void kc_pins_close(struct kcomm_ep *ep);
 
-/* For a registration; rights are KCOMM_REMOTE_*. A failure sets the last error. */
+/* For a registration, which the cache makes way for. A failure sets the last error. */
 int kc_pin_region(struct kcomm_ep *ep, const void *addr, size_t len, unsigned rights,
 		  struct kc_pin *pin);
+/* Adds a lease to the offer of a large message, if its buffer is pinned or worth pinning. */
+void kc_offer_lease(struct kcomm_ep *ep, struct kc_work *work);
 
 #endif

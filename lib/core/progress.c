@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/sdt.h>
 
+#include "core/commands.h"
 #include "core/credit.h"
 #include "core/network.h"
 #include "core/protocols.h"
@@ -238,6 +239,8 @@ void kc_do_chores(struct kcomm_ep *ep)
 		kc_peers_part(ep);
 	if (ep->check_lonely && !ep->quiet)
 		kc_peers_fail_receives(ep);
+	if (!kc_list_empty(&ep->commanding))
+		kc_batches_advance(ep);
 	kc_works_push(ep);
 	if (ep->upper.busy)
 		ep->upper.ops->advance(ep);
@@ -249,7 +252,8 @@ void kc_do_chores(struct kcomm_ep *ep)
 	if (ep->network.open)
 		kc_network_flush(ep);
 	ep->chores = ep->network.open || ep->upper.busy || !kc_list_empty(&ep->works.busy) ||
-		     ep->check_lonely || kc_has_urgent_chores(ep);
+		     !kc_list_empty(&ep->commanding) || ep->check_lonely ||
+		     kc_has_urgent_chores(ep);
 }
 
 void kc_poll_quietly(struct kcomm_ep *ep)

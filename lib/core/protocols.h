@@ -96,6 +96,9 @@ void kc_pace_note(struct kcomm_ep *ep, struct kc_peer *peer, const struct kc_pac
 /* Takes what fits of the offer into the bound work's cursor, and finishes the work. */
 void kc_fill_accept(struct kcomm_ep *ep, struct kc_work *work, uint64_t their_id,
 		    const struct kc_offer *offer, bool ack);
+/* Before that, for a message with a lease: puts its edges in place, and keeps the grant. */
+void kc_fill_take_lease(struct kcomm_ep *ep, struct kc_work *work,
+			const struct kc_envelope *envelope);
 /* Has the work take DATA until its cursor is full. */
 void kc_fill_expect(struct kcomm_ep *ep, struct kc_work *work);
 /* All its bytes are in place. */
@@ -114,6 +117,15 @@ void kc_rma_forget_cards(struct kc_peer *peer);
 
 /* region.c */
 void kc_regions_release(struct kcomm_ep *ep);
+
+/* serve.c */
+bool kc_serving_abort_if_stale(struct kcomm_ep *ep, struct kc_work *work);
+
+/* Ends a transfer if it serves a region whose pages have been replaced. True if it did. */
+kc_inline bool kc_abort_if_stale(struct kcomm_ep *ep, struct kc_work *work)
+{
+	return !kc_list_empty(&work->of_region) && kc_serving_abort_if_stale(ep, work);
+}
 
 /* credit.c and flush.c, for a busy peer. False while it must stay one. */
 bool kc_credit_retry(struct kcomm_ep *ep, struct kc_peer *peer);

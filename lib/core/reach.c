@@ -2,6 +2,7 @@
 /* Direct one-sided access in general, and the short forms, which try its commonest case first. */
 #include "core/reach.h"
 
+#include "core/granted.h"
 #include "core/progress.h"
 #include "core/protocols.h"
 
@@ -78,6 +79,10 @@ static int key_direct(struct kcomm_ep *ep, const struct kcomm_key *callers, int6
 	struct kc_card card;
 	int err = status.peer < 0 ? status.peer : kc_peer_get(ep, status.peer, &peer);
 
+	if (!err && kc_is_granted(ep, peer, ref)) {
+		status.error = kc_granted_probe(ep, peer, &ref->grant);
+		return status.error < 0 ? kc_explain(ep, &status) : status.error;
+	}
 	if (!err && peer->local && !map_card(peer, ref))
 		err = kc_ping(ep, peer, timeout_ns);
 	if (!err)
@@ -100,6 +105,15 @@ int kcomm_key_direct(struct kcomm_ep *ep, const struct kcomm_key *key, int64_t t
 	return err ? err : kc_leave(ep, key_direct(ep, key, timeout_ns));
 }
 
+/* Whether nothing stands before an access to this local peer. */
+kc_inline bool is_clear(const struct kcomm_ep *ep, const struct kc_peer *peer,
+			const struct kc_key *key)
+{
+	/* Now and then the general form gets a turn, to notice a death. */
+	return peer->id == key->owner && key->magic == KC_KEY_MAGIC &&
+	       kc_list_empty(&peer->lines[KC_LINE_RMA]) && ep->until_tick > 1;
+}
+
 /* True if it is done. All else, errors included, is left to the general form. */
 kc_inline bool try_reach(struct kcomm_ep *ep, const struct kcomm_key *callers,
 			 const struct kc_access *access, void *buf, struct kcomm_req *req)
@@ -110,10 +124,7 @@ kc_inline bool try_reach(struct kcomm_ep *ep, const struct kcomm_key *callers,
 	struct kc_card card;
 	bool done;
 
-	/* Now and then the general form gets a turn, to notice a death. */
-	if (unlikely(!conn || peer->id != key->owner || key->magic != KC_KEY_MAGIC ||
-		     !kc_list_empty(&peer->lines[KC_LINE_RMA]) ||
-		     key->card.offset >= conn->heap.len || ep->until_tick <= 1))
+	if (unlikely(!conn || !is_clear(ep, peer, key) || key->card.offset >= conn->heap.len))
 		return false;
 	done = kc_direct_begin(conn, key->card.offset) &&
 	       kc_card_read(&card, (void *)(conn->heap.base + (key->card.offset & -KC_LINE)),
@@ -132,9 +143,42 @@ kc_inline bool try_reach(struct kcomm_ep *ep, const struct kcomm_key *callers,
 	return true;
 }
 
-static kc_noinline int post(struct kcomm_ep *ep, const struct kcomm_key *key, uint64_t offset,
-			    const void *buf, size_t len, struct kcomm_req *req,
-			    enum kcomm_opcode opcode)
+/* For a short form. An atomic is a 64-bit add, and has its operand in len. */
+kc_inline struct kc_access access_of(enum kc_kind kind, uint64_t offset, uint64_t len)
+{
+	if (kind != KC_ATOMIC)
+		return (struct kc_access){
+			.kind = kind, .offset = offset, .len = len, .above = len
+		};
+	return (struct kc_access){ .kind = kind,
+				   .offset = offset,
+				   .len = sizeof(len),
+				   .above = sizeof(len),
+				   .atomic = { KCOMM_ATOMIC_ADD, KCOMM_U64, len, 0 } };
+}
+
+/* The same as try_reach(), for a pinned region. */
+static bool try_granted(struct kcomm_ep *ep, const struct kc_key *key,
+			const struct kc_access *access, void *buf, struct kcomm_req *req)
+{
+	struct kc_peer *peer = kc_fast_peer(ep, (int)key->rank);
+	int result;
+
+	if (!req || !peer || !peer->local || !is_clear(ep, peer, key) ||
+	    kc_direct_left(peer->local) || (!buf && access->kind != KC_ATOMIC))
+		return false;
+	result = kc_granted_try(ep, &key->card.grant, access, buf);
+	if (result == KC_INDIRECT)
+		return false;
+	ep->until_tick--;
+	kc_req_done_at_once(req, peer->index, 0, access->len);
+	req->status.error = result;
+	return true;
+}
+
+static kc_noinline int post_general(struct kcomm_ep *ep, const struct kcomm_key *key,
+				    uint64_t offset, const void *buf, size_t len,
+				    struct kcomm_req *req, enum kcomm_opcode opcode)
 {
 	struct kcomm_op op = { .opcode = opcode, .key = key, .offset = offset, .buf = buf };
 
@@ -149,10 +193,25 @@ static kc_noinline int post(struct kcomm_ep *ep, const struct kcomm_key *key, ui
 	return kcomm_post(ep, &op, req);
 }
 
+static kc_noinline int post(struct kcomm_ep *ep, const struct kcomm_key *callers, uint64_t offset,
+			    const void *buf, size_t len, struct kcomm_req *req,
+			    enum kcomm_opcode opcode)
+{
+	const struct kc_key *key = (const struct kc_key *)callers;
+
+	if (key && key->card.offset == KC_NO_CARD) {
+		struct kc_access access = access_of(KC_PUT + (opcode - KCOMM_OP_PUT), offset, len);
+
+		if (try_granted(ep, key, &access, (void *)buf, req))
+			return 0;
+	}
+	return post_general(ep, callers, offset, buf, len, req, opcode);
+}
+
 int kcomm_put(struct kcomm_ep *ep, const struct kcomm_key *key, uint64_t offset, const void *buf,
 	      size_t len, struct kcomm_req *req)
 {
-	struct kc_access access = { .kind = KC_PUT, .offset = offset, .len = len, .above = len };
+	struct kc_access access = access_of(KC_PUT, offset, len);
 
 	if (likely(buf && try_reach(ep, key, &access, (void *)buf, req)))
 		return 0;
@@ -162,7 +221,7 @@ int kcomm_put(struct kcomm_ep *ep, const struct kcomm_key *key, uint64_t offset,
 int kcomm_get(struct kcomm_ep *ep, const struct kcomm_key *key, uint64_t offset, void *buf,
 	      size_t len, struct kcomm_req *req)
 {
-	struct kc_access access = { .kind = KC_GET, .offset = offset, .len = len, .above = len };
+	struct kc_access access = access_of(KC_GET, offset, len);
 
 	if (likely(buf && try_reach(ep, key, &access, buf, req)))
 		return 0;
@@ -172,11 +231,7 @@ int kcomm_get(struct kcomm_ep *ep, const struct kcomm_key *key, uint64_t offset,
 int kcomm_fetch_add(struct kcomm_ep *ep, const struct kcomm_key *key, uint64_t offset, uint64_t add,
 		    uint64_t *old, struct kcomm_req *req)
 {
-	struct kc_access access = { .kind = KC_ATOMIC,
-				    .offset = offset,
-				    .len = sizeof(add),
-				    .above = sizeof(add),
-				    .atomic = { KCOMM_ATOMIC_ADD, KCOMM_U64, add, 0 } };
+	struct kc_access access = access_of(KC_ATOMIC, offset, add);
 
 	if (likely(try_reach(ep, key, &access, old, req)))
 		return 0;

@@ -9,6 +9,12 @@
 /* Returned, in place of 0 or an error, when the owner has to do it. */
 #define KC_INDIRECT 1
 
+kc_inline bool kc_is_granted(const struct kcomm_ep *ep, const struct kc_peer *peer,
+			     const struct kc_card_ref *ref)
+{
+	return ref->offset == KC_NO_CARD && ep->grants && peer->local;
+}
+
 /* Needs a mapped heap. The card is the one that ref names only if this returns true. */
 kc_inline bool kc_card_read(struct kc_card *copy, const struct kc_card *card, uint64_t serial)
 {

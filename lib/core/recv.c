@@ -32,6 +32,8 @@ static void deliver_large(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_r
 		kc_cursor_plain(&kc_work_new(ep, req)->cursor, req->status.buf, room);
 	work = req->work;
 	kc_work_bind(ep, work, peer, false);
+	if (envelope->lease)
+		kc_fill_take_lease(ep, work, envelope);
 	kc_fill_accept(ep, work, envelope->id, &envelope->offer, envelope->control & KC_DELIVERY);
 }
 

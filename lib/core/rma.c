@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "core/network.h"
+#include "core/commands.h"
+#include "core/granted.h"
 #include "core/protocols.h"
 #include "core/reach.h"
 
@@ -70,21 +72,57 @@ int kc_on_card(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *pack
 	return 0;
 }
 
-static int try_direct(struct kcomm_ep *ep, struct kc_peer *peer, const struct kc_rma *rma,
-		      struct kc_cursor *local)
+/* ---- Directly ---- */
+
+/* Outcomes, besides 0, an error and KC_INDIRECT. */
+enum {
+	NEEDS_WORK = KC_INDIRECT + 1, /* nothing was done: only a work can wait for the poller */
+	BATCHED, /* the rest is up to rma->batch */
+};
+
+static int try_card(struct kcomm_ep *ep, struct kc_peer *peer, const struct kc_card_ref *ref,
+		    struct kc_rma *rma, struct kc_cursor *local, bool has_work)
+{
+	int result;
+
+	if (!kc_is_granted(ep, peer, ref))
+		return kc_reach(ep, peer, ref, &rma->access, local);
+	if (ep->settings.poller && !has_work)
+		return NEEDS_WORK;
+	result = kc_granted_start(ep, peer, &ref->grant, rma, local);
+	return result ? result : BATCHED;
+}
+
+static int try_direct(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_rma *rma,
+		      struct kc_cursor *local, bool has_work)
 {
 	struct kc_known_card *known;
 	int result;
 
 	if (!rma->by_id)
-		return kc_reach(ep, peer, &rma->card, &rma->access, local);
+		return try_card(ep, peer, &rma->card, rma, local, has_work);
 	known = find_card(peer, rma->region);
-	result = known ? kc_reach(ep, peer, &known->ref, &rma->access, local) : KC_INDIRECT;
+	result = known ? try_card(ep, peer, &known->ref, rma, local, has_work) : KC_INDIRECT;
 	if (result != -ESTALE)
 		return result;
 	/* The id may belong to a new region by now. */
 	forget_card(peer, known);
 	return KC_INDIRECT;
+}
+
+static void store_found(const struct kc_access *access, struct kc_cursor *local, uint64_t value)
+{
+	if (access->kind == KC_ATOMIC && local->base)
+		kc_copy_tiny(local->base, &value, access->len);
+}
+
+static int finish_batch(struct kcomm_ep *ep, struct kc_rma *rma, struct kc_cursor *local)
+{
+	int err = kc_batch_finish(ep, &rma->batch);
+
+	if (!err)
+		store_found(&rma->access, local, rma->batch.value);
+	return err;
 }
 
 /* ---- By packets ---- */
@@ -155,14 +193,19 @@ static bool push_rma(struct kcomm_ep *ep, struct kc_work *work)
 
 	if (must_wait(peer, work->rma.flags))
 		return false;
-	result = work->rma.tried ? KC_INDIRECT : try_direct(ep, peer, &work->rma, &work->cursor);
+	result = work->rma.tried ? KC_INDIRECT :
+				   try_direct(ep, peer, &work->rma, &work->cursor, true);
 	work->rma.tried = true;
 	if (result == KC_INDIRECT && !send_request(ep, work))
 		return false;
 	kc_list_remove(&work->in_line);
 	work->flags |= KC_WORK_STARTED;
 	peer->rma_active++;
-	if (result != KC_INDIRECT) {
+	if (result == BATCHED && work->rma.batch.pending && ep->settings.poller) {
+		kc_batch_hand_over(ep, work);
+	} else if (result != KC_INDIRECT) {
+		if (result == BATCHED)
+			result = finish_batch(ep, &work->rma, &work->cursor);
 		work->rma.access.kind = KC_PUT; /* an atomic's result is in place already */
 		kc_rma_done(ep, work, result, 0);
 	}
@@ -171,10 +214,11 @@ static bool push_rma(struct kcomm_ep *ep, struct kc_work *work)
 
 void kc_rma_done(struct kcomm_ep *ep, struct kc_work *work, int error, uint64_t value)
 {
-	const struct kc_access *access = &work->rma.access;
-
-	if (!error && access->kind == KC_ATOMIC && work->cursor.base)
-		kc_copy_tiny(work->cursor.base, &value, access->len);
+	/* A faulty peer's ACK must not free a batch that the poller still has. */
+	if (unlikely(work->rma.batch.pending))
+		kc_batch_finish(ep, &work->rma.batch);
+	if (!error)
+		store_found(&work->rma.access, &work->cursor, value);
 	if (error || !(work->rma.flags & KCOMM_NOTIFY)) {
 		kc_work_finish(ep, work, error);
 		return;
@@ -232,6 +276,7 @@ static int queue(struct kcomm_ep *ep, const struct kcomm_op *op, struct kc_peer 
 	}
 	work->flags |= KC_WORK_RMA;
 	work->rma = *rma;
+	work->rma.batch.pending = 0;
 	if (rma->access.tile) {
 		work->rma.tile = *rma->access.tile;
 		work->rma.access.tile = &work->rma.tile;
@@ -257,10 +302,12 @@ int kc_post_rma(struct kcomm_ep *ep, const struct kcomm_op *op, struct kc_peer *
 	req->status.len = rma.access.len;
 	clear = !peer->gone && kc_line_push(ep, peer, KC_LINE_RMA) && !must_wait(peer, op->flags);
 	if (clear && !(op->flags & KCOMM_NOTIFY)) {
-		result = try_direct(ep, peer, &rma, cursor);
-		rma.tried = true;
+		result = try_direct(ep, peer, &rma, cursor, false);
+		rma.tried = result != NEEDS_WORK;
 	}
-	if (result != KC_INDIRECT) {
+	if (result == BATCHED)
+		result = finish_batch(ep, &rma, cursor);
+	if (result <= 0) {
 		if (result && op->flags & KCOMM_INJECT && !peer->inject_error)
 			peer->inject_error = result;
 		kc_cursor_release(cursor);
@@ -268,7 +315,7 @@ int kc_post_rma(struct kcomm_ep *ep, const struct kcomm_op *op, struct kc_peer *
 		return 0;
 	}
 	err = peer->sending ? 0 : kc_peer_connect(peer, true);
-	if (!err && op->flags & KCOMM_NOWAIT &&
+	if (!err && op->flags & KCOMM_NOWAIT && result != NEEDS_WORK &&
 	    !(clear && kc_reserve(peer, request_len(&rma.access))))
 		err = -EAGAIN;
 	return err ? err : queue(ep, op, peer, &rma, cursor, req);

@@ -3,6 +3,7 @@
 #include <sys/sdt.h>
 
 #include "core/credit.h"
+#include "core/pins.h"
 #include "core/protocols.h"
 
 static enum kc_line line_of(const struct kc_envelope *envelope)
@@ -77,8 +78,11 @@ void kc_send_work(struct kcomm_ep *ep, struct kc_work *work)
 
 	if (envelope->control & KC_HAS_ID)
 		envelope->id = kc_work_id(ep, work);
-	if (envelope->control & KC_LARGE)
+	if (envelope->control & KC_LARGE) {
 		kc_offer(ep, work, &envelope->offer);
+		if (ep->grants)
+			kc_offer_lease(ep, work);
+	}
 	kc_work_queue(ep, work, line_of(envelope), push_message);
 }
 

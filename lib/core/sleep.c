@@ -6,6 +6,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "core/commands.h"
 #include "core/protocols.h"
 #include "core/wait.h"
 #include "util/clock.h"
@@ -72,6 +73,10 @@ static bool arm(struct kcomm_ep *ep, struct kc_req *reqs, size_t count)
 
 	if (!kc_list_empty(&ep->filling) && kc_fill_rescue(ep, 0, true))
 		return false;
+	if (!kc_list_empty(&ep->commanding)) {
+		kc_batches_settle(ep);
+		return false;
+	}
 	kc_credit_settle(ep);
 	kc_rouse(ep);
 	ep->disturbed = false;

@@ -87,6 +87,8 @@ static bool push_pieces(struct kcomm_ep *ep, struct kc_work *work)
 	/* A short transfer is over before a pipeline of long pieces has filled. */
 	size_t piece = work->peer->local && work->end <= 8 * PIECE ? PIECE / 2 : PIECE;
 
+	if (kc_abort_if_stale(ep, work))
+		return true;
 	for (unsigned turn = 0; work->cursor.pos < work->end; turn++) {
 		size_t len = kc_min(work->end - work->cursor.pos, piece);
 		void *room;

@@ -14,7 +14,18 @@ size_t kc_envelope_len(const struct kc_envelope *envelope)
 
 	return (control & KC_HAS_DATA ? WORD : 0) + (control & KC_HAS_ID ? WORD : 0) +
 	       (control & KC_LARGE ? sizeof(struct kc_offer) : 0) +
-	       (control & KC_HAS_HEADER ? WORD + kc_round_up(envelope->header_len, WORD) : 0);
+	       (control & KC_HAS_HEADER ? WORD + kc_round_up(envelope->header_len, WORD) : 0) +
+	       (control & KC_LEASED ? envelope->lease_len : 0);
+}
+
+static void write_lease(const struct kc_envelope *envelope, void *at)
+{
+	const struct kc_lease *lease = envelope->lease;
+	const char *bytes = (const char *)envelope->offer.address;
+
+	at = mempcpy(at, lease, sizeof(*lease));
+	at = mempcpy(at, bytes, lease->head);
+	memcpy(at, bytes + envelope->offer.len - lease->tail, lease->tail);
 }
 
 void kc_envelope_write(const struct kc_envelope *envelope, void *body)
@@ -31,7 +42,10 @@ void kc_envelope_write(const struct kc_envelope *envelope, void *body)
 	if (control & KC_HAS_HEADER) {
 		*at++ = envelope->header_len;
 		kc_copy(at, envelope->header, envelope->header_len);
+		at += kc_round_up(envelope->header_len, WORD) / WORD;
 	}
+	if (control & KC_LEASED)
+		write_lease(envelope, at);
 }
 
 static bool skip(struct kc_packet *packet, size_t len)
@@ -79,6 +93,9 @@ int kc_envelope_read(struct kc_envelope *envelope, const struct kc_packet *packe
 	if (!(control & KC_LARGE)) {
 		envelope->payload = rest.body;
 		envelope->offer.len = rest.len;
+	} else if (control & KC_LEASED) {
+		envelope->lease = rest.body;
+		envelope->lease_len = rest.len;
 	}
 	return 0;
 }

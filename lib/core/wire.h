@@ -22,6 +22,8 @@
 #ifndef KC_CORE_WIRE_H
 #define KC_CORE_WIRE_H
 
+#include <kcomm_uapi.h>
+
 #include "transport/transport.h"
 
 enum kc_kind {
@@ -59,7 +61,8 @@ enum {
 	KC_BY_ID = 1 << 12,
 	KC_WANTS_CARD = 1 << 13,
 	KC_TILED = 1 << 14,
-	KC_TIMED = 1 << 15,
+	KC_LEASED = 1 << 15, /* on a LARGE message: a kc_lease comes last */
+	KC_TIMED = 1 << 15, /* on DATA */
 };
 
 #define KC_EAGER_MAX (16 * KC_KIB)
@@ -69,6 +72,14 @@ struct kc_offer {
 	uint64_t len;
 	uint64_t address; /* if they are contiguous, or 0 */
 	uint64_t offset; /* in the sender's heap, or KC_NOT_MAPPED */
+};
+
+/* Offered bytes that are pinned. The first head and the last tail of them follow this. */
+struct kc_lease {
+	struct kcdev_grant grant;
+	uint64_t offset; /* in the region */
+	uint32_t head;
+	uint32_t tail;
 };
 
 struct kc_ready {
@@ -86,9 +97,12 @@ struct kc_ack {
 	uint64_t value; /* what an atomic found */
 };
 
+#define KC_NO_CARD UINT64_MAX
+
 struct kc_card_ref {
 	uint64_t serial;
-	uint64_t offset; /* in the owner's heap */
+	uint64_t offset; /* in the owner's heap; or KC_NO_CARD, and then the region is pinned */
+	struct kcdev_grant grant;
 };
 
 struct kc_rma_wire {
@@ -106,13 +120,15 @@ struct kc_rma_wire {
 /* A message or an active message, unpacked. */
 struct kc_envelope {
 	uint32_t control;
-	uint32_t header_len;
+	uint16_t header_len;
+	uint16_t lease_len; /* with its edges */
 	uint64_t word;
 	uint64_t data;
 	uint64_t id;
 	struct kc_offer offer; /* len is always the payload's */
 	const void *header;
 	const void *payload;
+	const struct kc_lease *lease;
 };
 
 kc_inline enum kc_kind kc_kind_of(uint32_t control)
@@ -134,7 +150,7 @@ kc_inline bool kc_is_bare(uint32_t control, enum kc_kind kind)
 /* The bytes ahead of the payload. */
 size_t kc_envelope_len(const struct kc_envelope *envelope);
 void kc_envelope_write(const struct kc_envelope *envelope, void *body);
-/* -EPROTO if the packet is malformed. header and payload point into its body. */
+/* -EPROTO if the packet is malformed. header, payload and lease point into its body. */
 int kc_envelope_read(struct kc_envelope *envelope, const struct kc_packet *packet);
 
 /* Copies len bytes from the front of what is left of a packet, if it has them. */

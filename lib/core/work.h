@@ -26,6 +26,7 @@ enum {
 	KC_WORK_DIRECT = 1 << 11,
 	KC_WORK_LENT = 1 << 14, /* its network has its transfer */
 	KC_WORK_REGISTERED = 1 << 15, /* it holds memory */
+	KC_WORK_LEASED = 1 << 16, /* a fill whose lease is still good */
 };
 
 /* A one-sided operation, apart from its local buffer and its region. */
@@ -39,6 +40,13 @@ struct kc_access {
 	struct kc_atomic atomic;
 };
 
+/* The commands of one operation. See commands.h. */
+struct kc_batch {
+	unsigned pending;
+	int error; /* the first */
+	uint64_t value; /* what an atomic found */
+};
+
 struct kc_rma {
 	struct kc_access access;
 	struct kc_card_ref card; /* from the key */
@@ -47,6 +55,7 @@ struct kc_rma {
 	bool tried; /* directly, in vain */
 	unsigned flags; /* the op's */
 	struct kcomm_tile tile;
+	struct kc_batch batch;
 };
 
 struct kc_work;
@@ -77,11 +86,13 @@ struct kc_work {
 	uint64_t start_ticks;
 	struct kc_memory *memory;
 	struct kc_transfer transfer;
+	const struct kcomm_mr *mr; /* that of_region is on */
 
 	struct kc_cursor cursor;
 	struct kc_envelope envelope; /* a message; or a notifying put's */
 	union {
 		struct kc_rma rma;
+		struct kc_lease lease;
 		uint64_t reply[KC_REPLY_LEN / 8];
 		uint64_t mark; /* a flush */
 		struct {

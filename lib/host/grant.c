@@ -2,6 +2,7 @@
 /* Pins, attachments and the process's side of the command queue. */
 #include "host/grant.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -80,18 +81,27 @@ int kc_hold_check(struct kc_grants *grants, const struct kc_hold *hold)
 	}
 }
 
-static kc_cold int fail_pin(struct kc_grants *grants, int err, size_t len)
+int kc_pin_limit(struct kc_grants *grants, uint64_t *used, uint64_t *limit)
 {
 	struct kcdev_query query = { 0 };
+	int err = kc_kernel_call(grants->kernel, KCDEV_IOC_QUERY, &query);
+
+	*used = query.used[KCDEV_LIMIT_PINNED_BYTES];
+	*limit = query.limit[KCDEV_LIMIT_PINNED_BYTES];
+	return err;
+}
+
+static kc_cold int fail_pin(struct kc_grants *grants, int err, size_t len)
+{
+	uint64_t used, limit;
 
 	switch (err) {
 	case -EDQUOT:
-		kc_kernel_call(grants->kernel, KCDEV_IOC_QUERY, &query);
-		return kc_fail(
-			err,
-			"cannot pin %zu bytes: RLIMIT_MEMLOCK is %llu, and this user has pinned %llu; raise `ulimit -l`",
-			len, query.limit[KCDEV_LIMIT_PINNED_BYTES],
-			query.used[KCDEV_LIMIT_PINNED_BYTES]);
+		kc_pin_limit(grants, &used, &limit);
+		return kc_fail(err,
+			       "cannot pin %zu bytes: RLIMIT_MEMLOCK is %" PRIu64
+			       ", and this user has pinned %" PRIu64 "; raise `ulimit -l`",
+			       len, limit, used);
 	case -ENOSPC:
 		return kc_fail(err, "cannot pin memory: an endpoint may hold only %d regions",
 			       KCDEV_MAX_HANDLES);

@@ -35,6 +35,12 @@ kc_inline bool kc_hold_valid(const struct kc_hold *hold)
 	return kc_load_acquire(hold->state) == KCDEV_VALID;
 }
 
+/* Whether it is known to be stale, with no ioctl to find out. */
+kc_inline bool kc_hold_revoked(const struct kc_hold *hold)
+{
+	return kc_load(hold->state) == KCDEV_REVOKED;
+}
+
 /*
  * After an access through a mapping, which a revocation turns into a scratch page. If it is false
  * but kc_hold_check() returns 0, the access stands and must not be repeated. So it does after
@@ -68,6 +74,8 @@ struct kc_pin {
  */
 int kc_pin(struct kc_grants *grants, const void *addr, size_t len, unsigned rights,
 	   struct kc_pin *pin);
+/* The bytes that this user has pinned, and the most that this process may take that to. */
+int kc_pin_limit(struct kc_grants *grants, uint64_t *used, uint64_t *limit);
 /* Once it returns no peer touches the memory, not even a stopped one. A stale pin needs it too. */
 void kc_unpin(struct kc_grants *grants, struct kc_pin *pin);
 

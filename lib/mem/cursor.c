@@ -241,6 +241,44 @@ kc_inline void walk_tile(struct kc_cursor *cursor, char *flat, size_t len, enum 
 		move(base + place.offset, flat, len, direction);
 }
 
+size_t kc_cursor_run(struct kc_cursor *cursor, char **at)
+{
+	size_t skip = cursor->pos, len = cursor->len;
+	char *start = cursor->base;
+
+	if (cursor->layout == KC_TILE) {
+		len = cursor->tile.size;
+		skip %= len;
+		start += place_of(&cursor->tile, cursor->pos / len).offset;
+	} else if (cursor->layout == KC_IOVEC) {
+		const struct iovec *entries = cursor->iov.entries;
+
+		while (cursor->pos - cursor->iov.start >= entries[cursor->iov.index].iov_len)
+			cursor->iov.start += entries[cursor->iov.index++].iov_len;
+		skip -= cursor->iov.start;
+		start = entries[cursor->iov.index].iov_base;
+		len = entries[cursor->iov.index].iov_len;
+	}
+	*at = start + skip;
+	return len - skip;
+}
+
+size_t kc_cursor_inside(struct kc_cursor *cursor, const char *low, const char *high)
+{
+	const struct kcomm_tile *tile = &cursor->tile;
+	char *at;
+	size_t len = kc_cursor_run(cursor, &at), more;
+
+	if (cursor->layout != KC_TILE || at + len > high || at + len - tile->size < low)
+		return kc_min(len, high - at);
+	more = tile->count[0] - 1 - cursor->pos / tile->size % tile->count[0];
+	if (tile->stride[0] > 0)
+		more = kc_min(more, (high - (at + len)) / tile->stride[0]);
+	else if (tile->stride[0] < 0)
+		more = kc_min(more, (at + len - tile->size - low) / -tile->stride[0]);
+	return len + more * tile->size;
+}
+
 kc_inline void walk(struct kc_cursor *cursor, char *flat, size_t len, enum direction direction)
 {
 	if (!len)

@@ -46,6 +46,10 @@ int kc_tile_measure(const struct kcomm_tile *tile, size_t *len, size_t *below, s
 
 /* In all that follows, the caller keeps pos + len within the cursor. */
 void kc_cursor_seek(struct kc_cursor *cursor, size_t pos);
+/* Where the next byte is, and how many are contiguous from there. There is one. */
+size_t kc_cursor_run(struct kc_cursor *cursor, char **at);
+/* The next byte is in [low, high). How many follow it there, itself included, up to a row's end. */
+size_t kc_cursor_inside(struct kc_cursor *cursor, const char *low, const char *high);
 /* Copies out of the buffer and advances. Streaming stores are fenced before it returns. */
 void kc_cursor_gather(struct kc_cursor *cursor, void *to, size_t len, enum kc_stores stores);
 /* Copies into the buffer and advances. */

@@ -8,6 +8,7 @@
 enum kc_transport_id { KC_TRANSPORT_SHM, KC_TRANSPORT_VERBS, KC_TRANSPORT_TCP, KC_TRANSPORT_COUNT };
 enum kc_module_use { KC_MODULE_AUTO, KC_MODULE_OFF, KC_MODULE_REQUIRE };
 enum kc_copy_choice { KC_COPY_AUTO, KC_COPY_CACHED, KC_COPY_STREAMING };
+enum kc_large_choice { KC_LARGE_AUTO, KC_LARGE_MAPPED, KC_LARGE_PIPELINED, KC_LARGE_CMA };
 
 static const char *const kc_transport_names[] = { "shm", "verbs", "tcp", NULL };
 
@@ -24,7 +25,10 @@ struct kc_settings {
 	unsigned module; /* KCOMM_MODULE, an enum kc_module_use */
 	unsigned log; /* KCOMM_LOG, an enum kcomm_log_level */
 	unsigned copy; /* KCOMM_COPY, an enum kc_copy_choice */
+	unsigned large; /* KCOMM_LARGE, an enum kc_large_choice */
 	bool cma; /* KCOMM_CMA */
+	bool poller; /* KCOMM_POLLER */
+	size_t pin_cache; /* KCOMM_PIN_CACHE */
 	size_t unexpected_max; /* KCOMM_UNEXPECTED_MAX */
 	int64_t spin_ns; /* KCOMM_SPIN */
 	int64_t linger_ns; /* KCOMM_LINGER */

@@ -50,6 +50,15 @@
 	X(fallbacks, "times that a path was tried and refused")                            \
 	X(registrations, "regions registered")                                             \
 	X(pins, "of those, regions that the module pinned")                                \
+	X(cache_pins, "send buffers that the registration cache pinned")                   \
+	X(cache_hits, "sends that found their buffer pinned")                              \
+	X(cache_stale, "cached pins dropped because their pages were replaced")            \
+	X(cache_evictions, "cached pins dropped to make room")                             \
+	X(cache_bytes, "memory that the cache has pinned now")                             \
+	X(attaches, "times that a peer's pinned memory was attached")                      \
+	X(attachments, "of those, attachments held now")                                   \
+	X(commands, "copies and atomics that the module did on a peer's pinned memory")    \
+	X(command_bytes, "their bytes")                                                    \
 	X(portable_links, "links made or accepted over Unix sockets")                      \
 	X(module_links, "links made or accepted through the module")                       \
 	X(module_calls, "ioctls on the module")                                            \

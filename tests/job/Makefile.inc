@@ -21,11 +21,13 @@ tests_job_job_test_SOURCES = \
 	tests/job/event_loop.c \
 	tests/job/failure.c \
 	tests/job/flow.c \
+	tests/job/granted.c \
 	tests/job/groups.c \
 	tests/job/guest.c \
 	tests/job/harness/data.c \
 	tests/job/harness/driver.c \
 	tests/job/harness/harness.h \
+	tests/job/harness/host.c \
 	tests/job/harness/layout.c \
 	tests/job/harness/main.c \
 	tests/job/harness/process.c \
@@ -35,12 +37,14 @@ tests_job_job_test_SOURCES = \
 	tests/job/harness/syscalls.c \
 	tests/job/job.h \
 	tests/job/large.c \
+	tests/job/leased.c \
 	tests/job/lifecycle.c \
 	tests/job/model.c \
 	tests/job/modes.c \
 	tests/job/module.c \
 	tests/job/observe.c \
 	tests/job/peers.c \
+	tests/job/poller.c \
 	tests/job/probe.c \
 	tests/job/rma.c \
 	tests/job/tagged.c \

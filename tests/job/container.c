@@ -1,49 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* What a default container lacks: /dev/shm, one namespace, locked memory and descriptors. */
-#include <fcntl.h>
 #include <sched.h>
-#include <signal.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 
 #include "job.h"
-
-static void map_to_itself(const char *path, unsigned id)
-{
-	int fd = open(path, O_WRONLY | O_CLOEXEC);
-
-	if (dprintf(fd, "%u %u 1\n", id, id) < 0)
-		skip("a user namespace cannot be set up here");
-	close(fd);
-}
-
-static void enter(int namespaces)
-{
-	unsigned uid = geteuid();
-
-	if (unshare(CLONE_NEWUSER | namespaces))
-		skip("namespaces cannot be made here");
-	map_to_itself("/proc/self/uid_map", uid);
-}
-
-/* The rank goes on as process 1 of a new namespace. */
-static void become_init(void)
-{
-	int status;
-	pid_t child = fork();
-
-	GE(child, 0);
-	if (child) {
-		EQ(waitpid(child, &status, 0), child);
-		_exit(status != 0);
-	}
-	OK(prctl(PR_SET_PDEATHSIG, SIGKILL));
-	EQ(getpid(), 1);
-}
 
 /* The ranks' buffers have the same address, so reading the wrong process would go unnoticed. */
 static void get_the_peers_bytes(void)
@@ -72,13 +35,13 @@ static void get_the_peers_bytes(void)
 
 CASE(user_namespaces, .flags = NO_JOIN | SHM_ONLY | NO_SANITIZER)
 {
-	enter(0);
+	enter_namespaces(0);
 	get_the_peers_bytes();
 }
 
 CASE(equal_pids, .flags = NO_JOIN | SHM_ONLY | NO_SANITIZER | VM, .variants = PLAIN | ALLOC)
 {
-	enter(CLONE_NEWPID);
+	enter_namespaces(CLONE_NEWPID);
 	become_init();
 	get_the_peers_bytes();
 }
@@ -86,7 +49,7 @@ CASE(equal_pids, .flags = NO_JOIN | SHM_ONLY | NO_SANITIZER | VM, .variants = PL
 CASE(one_rank_in_a_pid_namespace, .flags = NO_JOIN | SHM_ONLY | NO_SANITIZER)
 {
 	if (rank == 1) {
-		enter(CLONE_NEWPID);
+		enter_namespaces(CLONE_NEWPID);
 		become_init();
 	}
 	get_the_peers_bytes();
@@ -94,7 +57,7 @@ CASE(one_rank_in_a_pid_namespace, .flags = NO_JOIN | SHM_ONLY | NO_SANITIZER)
 
 CASE(no_dev_shm, .flags = NO_JOIN | SHM_ONLY | NO_SANITIZER, .variants = PLAIN | ALLOC)
 {
-	enter(CLONE_NEWNS);
+	enter_namespaces(CLONE_NEWNS);
 	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
 	    mount("none", "/dev/shm", "tmpfs", MS_RDONLY, "size=4k"))
 		skip("/dev/shm cannot be covered here");

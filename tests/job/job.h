@@ -179,6 +179,8 @@ void need_cma(int other);
 /* Counts this thread's system calls from now on, by number; a negative one means all. */
 void syscalls_watch(void);
 uint64_t syscalls_made(int number);
+/* An emulated guest has no clock that can be read without one. */
+uint64_t syscalls_but_the_clock(void);
 
 size_t open_descriptors(void);
 /* How many lines of the file have this text. */
@@ -193,6 +195,25 @@ int64_t now(void);
 void nap(int64_t ns);
 /* Like nap(), but keeps the core. */
 void dawdle(int64_t ns);
+
+/* ---- The kernel ---- */
+
+#define WITH_MODULE (NO_JOIN | SHM_ONLY | VM) /* the flags of a case about the module */
+#define PAGES_LEN (2 * MIB)
+#define REPLACEMENTS 4
+
+bool module_is_usable(void);
+/* Each skips the case if it is not. */
+void need_module(void);
+void join_with_module(void);
+/* PAGES_LEN anonymous bytes; flags are mmap()'s. */
+void *map_pages(void *at, int flags);
+/* Gives their address new pages, in one of REPLACEMENTS ways. */
+void replace_pages(void *at, int how);
+/* A new user namespace, and these CLONE_NEW* others. */
+void enter_namespaces(int namespaces);
+/* The rank goes on as process 1 of a new PID namespace. */
+void become_init(void);
 
 /* ---- Data ---- */
 

@@ -188,33 +188,6 @@ CASE(huge, .variants = PATHS | STREAMING)
 	check_pattern(buf, len, 2);
 }
 
-static void *map(void *at, int flags)
-{
-	at = mmap(at, 2 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
-	CHECK(at != MAP_FAILED);
-	return at;
-}
-
-/* Gives the address new pages. */
-static void replace_pages(void *at, int how)
-{
-	switch (how) {
-	case 0:
-		OK(munmap(at, 2 * MIB));
-		map(at, MAP_FIXED_NOREPLACE);
-		break;
-	case 1:
-		map(at, MAP_FIXED);
-		break;
-	case 2:
-		CHECK(mremap(map(NULL, 0), 2 * MIB, 2 * MIB, MREMAP_MAYMOVE | MREMAP_FIXED, at) ==
-		      at);
-		break;
-	default:
-		OK(madvise(at, 2 * MIB, MADV_DONTNEED));
-	}
-}
-
 /* Often enough for any cache to take an interest in the buffer. */
 static void send_repeatedly(uint8_t *buf, uint64_t seed)
 {
@@ -230,7 +203,7 @@ static void send_repeatedly(uint8_t *buf, uint64_t seed)
 
 CASE(replaced_pages, .flags = VM)
 {
-	uint8_t *buf = map(NULL, 0);
+	uint8_t *buf = map_pages(NULL, 0);
 
 	send_repeatedly(buf, 9);
 	for (int how = 0; how < 4; how++) {

@@ -6,19 +6,6 @@
 
 #include "job.h"
 
-#define MODULE_CASE (NO_JOIN | SHM_ONLY | VM)
-
-static bool module_is_usable(void)
-{
-	return !access("/dev/kcomm", R_OK | W_OK);
-}
-
-static void need_module(void)
-{
-	if (!module_is_usable() && strcasecmp(getenv("KCOMM_MODULE") ?: "", "require") != 0)
-		skip("the module is not loaded");
-}
-
 static void join_with(const char *use)
 {
 	OK(setenv("KCOMM_MODULE", use, 1));
@@ -32,7 +19,7 @@ static void talk(void)
 	OK(kcomm_barrier(kcomm_world(ep)));
 }
 
-CASE(used_when_present, .ranks = { 3 }, .flags = MODULE_CASE)
+CASE(used_when_present, .ranks = { 3 }, .flags = WITH_MODULE)
 {
 	join_with("auto");
 	talk();
@@ -40,14 +27,14 @@ CASE(used_when_present, .ranks = { 3 }, .flags = MODULE_CASE)
 	EQ(counted(module_is_usable() ? "portable_links" : "module_links"), 0);
 }
 
-CASE(turned_off, .flags = MODULE_CASE)
+CASE(turned_off, .flags = WITH_MODULE)
 {
 	join_with("off");
 	talk();
 	EQ(counted("module_links") + counted("module_calls"), 0);
 }
 
-CASE(required, .ranks = { 1 }, .flags = MODULE_CASE)
+CASE(required, .ranks = { 1 }, .flags = WITH_MODULE)
 {
 	OK(setenv("KCOMM_MODULE", "require", 1));
 	if (module_is_usable()) {
@@ -59,7 +46,7 @@ CASE(required, .ranks = { 1 }, .flags = MODULE_CASE)
 }
 
 /* Ranks 1 and 2 sleep on both hosts at once. */
-CASE(one_rank_without_it, .ranks = { 3 }, .flags = MODULE_CASE)
+CASE(one_rank_without_it, .ranks = { 3 }, .flags = WITH_MODULE)
 {
 	need_module();
 	join_with(rank ? "require" : "off");
@@ -78,14 +65,13 @@ CASE(one_rank_without_it, .ranks = { 3 }, .flags = MODULE_CASE)
 }
 
 /* Rank 1 is busy: it polls, and never sleeps. */
-CASE(no_ioctl_for_a_busy_peer, .flags = MODULE_CASE | NO_SANITIZER)
+CASE(no_ioctl_for_a_busy_peer, .flags = WITH_MODULE | NO_SANITIZER)
 {
 	const uint64_t count = 20000;
 	struct kcomm_counter *done;
 	uint64_t calls;
 
-	need_module();
-	join_with("require");
+	join_with_module();
 	exchange(!rank, 8);
 	meet_serving();
 	settle();
@@ -109,13 +95,12 @@ CASE(no_ioctl_for_a_busy_peer, .flags = MODULE_CASE | NO_SANITIZER)
 	meet();
 }
 
-CASE(registration_pins, .ranks = { 1 }, .flags = MODULE_CASE)
+CASE(registration_pins, .ranks = { 1 }, .flags = WITH_MODULE)
 {
 	size_t before = self_status("VmPin:");
 	struct kcomm_mr *mrs[2];
 
-	need_module();
-	join_with("require");
+	join_with_module();
 	OK(kcomm_mr_register(ep, buffer(MIB), MIB, READ_WRITE, &mrs[0]));
 	OK(kcomm_mr_register(ep, buffer(MIB), MIB, READ_WRITE | KCOMM_PIN, &mrs[1]));
 	EQ(counted("pins"), 2);
@@ -125,7 +110,7 @@ CASE(registration_pins, .ranks = { 1 }, .flags = MODULE_CASE)
 	EQ(self_status("VmPin:"), before);
 }
 
-CASE(pin_over_the_limit, .ranks = { 1 }, .flags = MODULE_CASE)
+CASE(pin_over_the_limit, .ranks = { 1 }, .flags = WITH_MODULE)
 {
 	uint8_t *buf;
 	struct kcomm_mr *mr;
@@ -145,7 +130,7 @@ CASE(pin_over_the_limit, .ranks = { 1 }, .flags = MODULE_CASE)
 	EQ(counted("pins"), 1);
 }
 
-CASE(pin_without_it, .ranks = { 1 }, .flags = MODULE_CASE)
+CASE(pin_without_it, .ranks = { 1 }, .flags = WITH_MODULE)
 {
 	struct kcomm_mr *mr;
 
@@ -154,15 +139,14 @@ CASE(pin_without_it, .ranks = { 1 }, .flags = MODULE_CASE)
 	CHECK(strstr(kcomm_last_error(), "module"));
 }
 
-CASE(pinned_and_unmapped_is_stale, .flags = MODULE_CASE)
+CASE(pinned_and_unmapped_is_stale, .flags = WITH_MODULE)
 {
 	uint8_t *memory =
 		mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	struct kcomm_op put = { .opcode = KCOMM_OP_PUT, .peer = next, .region = 1 };
 	struct kcomm_mr *mr;
 
-	need_module();
-	join_with("require");
+	join_with_module();
 	put.buf = fill(buffer(MIB), MIB, 0);
 	OK(kcomm_mr_register_id(ep, memory, MIB, READ_WRITE | KCOMM_PIN, 1, &mr));
 	meet();

@@ -59,6 +59,7 @@ void counters_describe_paths(const struct counters *counters, char *text, size_t
 		{ "pipelined", value_of(counters, "pipelined_bytes") - streaming },
 		{ "streaming", streaming },
 		{ "mapped", value_of(counters, "mapped_bytes") },
+		{ "command", value_of(counters, "command_bytes") },
 		{ "cma", value_of(counters, "cma_bytes") },
 	};
 	size_t used = 0;

@@ -42,6 +42,12 @@ kc_inline bool kc_direct_closed(const struct kc_shm_conn *conn)
 	return kc_load(&conn->rx.ring->closed);
 }
 
+/* Whether the peer is known to have ended or detached, even one that never sent here. */
+kc_inline bool kc_direct_left(const struct kc_shm_conn *conn)
+{
+	return conn->gone || (conn->rx.ring && kc_load(&conn->rx.ring->closed));
+}
+
 kc_inline void kc_direct_end(struct kc_shm_conn *conn)
 {
 	kc_store_release(&conn->rx.ring->access, 0);

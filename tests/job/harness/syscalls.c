@@ -73,3 +73,8 @@ uint64_t syscalls_made(int number)
 {
 	return number < 0 ? all_calls : calls[number];
 }
+
+uint64_t syscalls_but_the_clock(void)
+{
+	return all_calls - calls[SYS_clock_gettime];
+}
