@@ -12,6 +12,8 @@ libkc_la_SOURCES += \
 	lib/core/cq.c \
 	lib/core/credit.c \
 	lib/core/credit.h \
+	lib/core/directory.c \
+	lib/core/directory.h \
 	lib/core/endpoint.c \
 	lib/core/ep.h \
 	lib/core/fill.c \

@@ -203,20 +203,19 @@ static int reach_owner(struct kc_peer *peer)
 	return kc_direct_left(peer->local) ? -ECONNRESET : 0;
 }
 
-int kc_granted_start(struct kcomm_ep *ep, struct kc_peer *peer, const struct kcdev_grant *grant,
-		     struct kc_rma *rma, struct kc_cursor *local)
+int kc_granted_start(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_rma *rma,
+		     struct kc_cursor *local)
 {
-	struct job job = { ep, grant, NULL, &rma->access, &rma->batch };
+	struct job job = { ep, &rma->card.grant, NULL, &rma->access, &rma->batch };
 	bool plain = local->layout == KC_PLAIN && !rma->access.tile;
-	/* Many commands must not fail half-way, and an id must be found stale while it can be retried. */
-	bool check_first = !plain || rma->by_id;
 	int err = reach_owner(peer);
 
+	/* Only an attachment can check the range before the first of many commands has run. */
 	if (!err)
-		err = kc_attachment_get(ep, peer, grant, check_first, &job.attachment);
+		err = kc_attachment_get(ep, peer, job.grant, !plain, &job.attachment);
 	if (!err && job.attachment)
 		err = check(job.attachment, job.access);
-	else if (!err && check_first)
+	else if (!err && !plain)
 		err = KC_INDIRECT;
 	if (err)
 		return err;

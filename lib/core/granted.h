@@ -6,11 +6,11 @@
 #include "core/ep.h"
 
 /*
- * Starts a one-sided operation. An error, or KC_INDIRECT, means that nothing was done. After 0 the
+ * Starts an operation on rma->card. An error, or KC_INDIRECT, means that nothing was done. After 0 the
  * outcome is rma->batch's, which may have commands to run, and holds what an atomic found.
  */
-int kc_granted_start(struct kcomm_ep *ep, struct kc_peer *peer, const struct kcdev_grant *grant,
-		     struct kc_rma *rma, struct kc_cursor *local);
+int kc_granted_start(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_rma *rma,
+		     struct kc_cursor *local);
 /*
  * The whole of an operation on a plain buffer, if an attachment has all that it touches.
  * Returns its outcome, or KC_INDIRECT having done nothing.

@@ -260,7 +260,6 @@ static void remove_peer(struct kcomm_ep *ep, int index)
 
 	if (peer) {
 		kc_messages_drop(ep, peer);
-		kc_rma_forget_cards(peer);
 		kc_list_remove(&peer->ending);
 		kc_list_remove(&peer->joining);
 		free(peer->cause);

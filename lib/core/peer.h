@@ -76,7 +76,6 @@ struct kc_peer {
 	int inject_error;
 
 	unsigned rma_active;
-	struct kc_known_card *cards; /* of regions that were named by id */
 
 	struct kc_chooser stores; /* enum kc_stores, for pipelined pieces */
 	uint32_t their_pace[2]; /* as it last reported, by enum kc_stores */

@@ -17,12 +17,11 @@
 #define BUSY_SERVICE_NS (40 * KC_MS)
 
 static kc_on_packet *const handlers[KC_KIND_MASK + 1] = {
-	[KC_MESSAGE] = kc_on_message, [KC_AM] = kc_on_am,	[KC_PUT] = kc_on_rma,
-	[KC_GET] = kc_on_rma,	      [KC_ATOMIC] = kc_on_rma,	[KC_READY] = kc_on_ready,
-	[KC_DATA] = kc_on_data,	      [KC_WROTE] = kc_on_wrote, [KC_ACK] = kc_on_ack,
-	[KC_CANCEL] = kc_on_cancel,   [KC_CARD] = kc_on_card,	[KC_CREDIT] = kc_on_credit,
-	[KC_STARVED] = kc_on_starved, [KC_PING] = kc_on_ping,	[KC_PONG] = kc_on_pong,
-	[KC_PACE] = kc_on_pace,
+	[KC_MESSAGE] = kc_on_message, [KC_AM] = kc_on_am,	  [KC_PUT] = kc_on_rma,
+	[KC_GET] = kc_on_rma,	      [KC_ATOMIC] = kc_on_rma,	  [KC_READY] = kc_on_ready,
+	[KC_DATA] = kc_on_data,	      [KC_WROTE] = kc_on_wrote,	  [KC_ACK] = kc_on_ack,
+	[KC_CANCEL] = kc_on_cancel,   [KC_CREDIT] = kc_on_credit, [KC_STARVED] = kc_on_starved,
+	[KC_PING] = kc_on_ping,	      [KC_PONG] = kc_on_pong,	  [KC_PACE] = kc_on_pace,
 };
 
 kc_noinline bool kc_dispatch(struct kcomm_ep *ep, struct kc_peer *peer, uint32_t control,

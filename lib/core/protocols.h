@@ -28,7 +28,7 @@ int kc_work_keep(struct kcomm_ep *ep, struct kc_work *work, const struct kcomm_o
  */
 typedef int kc_on_packet(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *packet);
 kc_on_packet kc_on_message, kc_on_am, kc_on_rma, kc_on_ready, kc_on_data, kc_on_wrote, kc_on_ack,
-	kc_on_cancel, kc_on_card, kc_on_credit, kc_on_starved, kc_on_ping, kc_on_pong, kc_on_pace;
+	kc_on_cancel, kc_on_credit, kc_on_starved, kc_on_ping, kc_on_pong, kc_on_pace;
 
 /* send.c */
 /* Sends the work's envelope and cursor. The work is bound, and may be gone on return. */
@@ -113,7 +113,6 @@ bool kc_fill_rescue(struct kcomm_ep *ep, int64_t now_ns, bool at_once);
 int kc_key_peer(struct kcomm_ep *ep, const struct kcomm_key *key);
 /* An operation that went by packets has its answer. */
 void kc_rma_done(struct kcomm_ep *ep, struct kc_work *work, int error, uint64_t value);
-void kc_rma_forget_cards(struct kc_peer *peer);
 
 /* region.c */
 void kc_regions_release(struct kcomm_ep *ep);

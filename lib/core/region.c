@@ -14,10 +14,10 @@
 
 struct kc_regions {
 	struct kcomm_mr *by_serial;
-	struct kcomm_mr *by_id;
-	struct kcomm_mr *spare; /* each keeps its card */
-	struct kc_block *slab; /* the newest block of cards */
+	struct kcomm_mr *spare; /* each keeps its record */
+	struct kc_block *slab; /* the newest block of records */
 	size_t slab_used;
+	struct kc_directory directory;
 };
 
 static int add_spare(struct kcomm_ep *ep)
@@ -40,24 +40,11 @@ static int add_spare(struct kcomm_ep *ep)
 		return kc_fail_errno("allocate a region");
 	*mr = (struct kcomm_mr){
 		.ep = ep,
-		.card = (struct kc_card *)(regions->slab->ptr + regions->slab_used),
+		.record = (struct kc_record *)(regions->slab->ptr + regions->slab_used),
 		.card_offset = regions->slab->offset + regions->slab_used,
 	};
-	regions->slab_used += sizeof(struct kc_card);
+	regions->slab_used += sizeof(struct kc_record);
 	regions->spare = mr;
-	return 0;
-}
-
-static int file(struct kc_regions *regions, struct kcomm_mr *mr)
-{
-	HASH_ADD(by_serial, regions->by_serial, copy.serial, sizeof(uint64_t), mr);
-	if (mr->by_serial.tbl && mr->has_id) {
-		HASH_ADD(by_id, regions->by_id, id, sizeof(uint64_t), mr);
-		if (!mr->by_id.tbl)
-			HASH_DELETE(by_serial, regions->by_serial, mr);
-	}
-	if (!mr->by_serial.tbl || (mr->has_id && !mr->by_id.tbl))
-		return kc_fail(-ENOMEM, "out of memory for a region");
 	return 0;
 }
 
@@ -66,7 +53,7 @@ struct kcomm_mr *kc_region_find(struct kcomm_ep *ep, uint64_t region, bool by_id
 	struct kcomm_mr *mr = NULL;
 
 	if (ep->regions && by_id)
-		HASH_FIND(by_id, ep->regions->by_id, &region, sizeof(region), mr);
+		mr = kc_directory_find(&ep->regions->directory, region);
 	else if (ep->regions)
 		HASH_FIND(by_serial, ep->regions->by_serial, &region, sizeof(region), mr);
 	return mr;
@@ -88,9 +75,9 @@ static void publish(struct kcomm_mr *mr)
 	struct kc_card card = mr->copy;
 
 	card.serial = 0;
-	*mr->card = card;
+	mr->record->card = card;
 	/* Pairs with the load of it in kc_card_read(). */
-	kc_store_release(&mr->card->serial, mr->copy.serial);
+	kc_store_release(&mr->record->card.serial, mr->copy.serial);
 }
 
 /* Memory that peers map anyway, or may not touch, needs no pin. */
@@ -144,18 +131,20 @@ static int add(struct kcomm_ep *ep, void *addr, size_t len, unsigned flags, cons
 		err = pin(ep, mr, flags & KCOMM_PIN);
 	if (err)
 		return err;
-	err = file(ep->regions, mr);
-	if (err) {
+	HASH_ADD(by_serial, ep->regions->by_serial, copy.serial, sizeof(uint64_t), mr);
+	if (!mr->by_serial.tbl) {
 		unpin(ep, mr);
-		return err;
+		return kc_fail(-ENOMEM, "out of memory for a region");
 	}
 
-	ep->regions->spare = mr->next_spare;
+	ep->regions->spare = mr->next;
 	kc_list_init(&mr->works);
 	if (mr->block)
 		mr->block->users++;
 	if (!kc_mr_pinned(mr))
 		publish(mr);
+	if (id)
+		kc_directory_add(&ep->regions->directory, mr);
 	ep->stats->registrations++;
 	ep->stats->pins += kc_mr_pinned(mr);
 	ep->status->regions++;
@@ -196,7 +185,9 @@ static void withdraw(struct kcomm_ep *ep, struct kcomm_mr *mr)
 {
 	struct kc_regions *regions = ep->regions;
 
-	kc_store(&mr->card->serial, 0);
+	if (mr->has_id)
+		kc_directory_remove(&regions->directory, mr);
+	kc_store(&mr->record->card.serial, 0);
 	if (!kc_mr_pinned(mr))
 		kc_direct_wait_all(&ep->shm, mr->card_offset);
 	unpin(ep, mr);
@@ -204,14 +195,12 @@ static void withdraw(struct kcomm_ep *ep, struct kcomm_mr *mr)
 		kc_transfer_abort(ep, kc_list_first(&mr->works, struct kc_work, of_region),
 				  -ESTALE);
 	HASH_DELETE(by_serial, regions->by_serial, mr);
-	if (mr->has_id)
-		HASH_DELETE(by_id, regions->by_id, mr);
 	if (mr->block)
 		mr->block->users--;
 	ep->status->regions--;
 	ep->status->region_bytes -= mr->copy.len;
 	mr->copy.serial = 0;
-	mr->next_spare = regions->spare;
+	mr->next = regions->spare;
 	regions->spare = mr;
 }
 
@@ -239,7 +228,7 @@ void kc_regions_release(struct kcomm_ep *ep)
 	while (regions->spare) {
 		struct kcomm_mr *mr = regions->spare;
 
-		regions->spare = mr->next_spare;
+		regions->spare = mr->next;
 		free(mr);
 	}
 	free(regions);

@@ -10,7 +10,7 @@
 #ifndef KC_CORE_REGION_H
 #define KC_CORE_REGION_H
 
-#include "core/ep.h"
+#include "core/directory.h"
 #include "host/grant.h"
 
 struct kc_card {
@@ -19,6 +19,12 @@ struct kc_card {
 	uint64_t offset; /* of the region in the heap, or KC_NOT_MAPPED */
 	uint64_t address;
 	uint32_t rights;
+};
+
+/* All that a region has in the heap. */
+struct kc_record {
+	struct kc_card card;
+	struct kc_listing listing;
 };
 
 struct __attribute__((may_alias)) kc_key {
@@ -35,7 +41,7 @@ _Static_assert(sizeof(struct kc_key) <= sizeof(struct kcomm_key), "one overlays 
 struct kcomm_mr {
 	struct kcomm_ep *ep;
 	struct kc_card copy; /* peers can write to the shared one */
-	struct kc_card *card;
+	struct kc_record *record;
 	uint64_t card_offset;
 	struct kc_block *block; /* that holds it, if it is from kcomm_alloc() */
 	struct kc_pin pin; /* zeroed if there is none */
@@ -43,8 +49,7 @@ struct kcomm_mr {
 	uint64_t id;
 	bool has_id;
 	UT_hash_handle by_serial;
-	UT_hash_handle by_id;
-	struct kcomm_mr *next_spare;
+	struct kcomm_mr *next; /* in its bucket of the directory, or among the spares */
 };
 
 kc_inline bool kc_mr_pinned(const struct kcomm_mr *mr)

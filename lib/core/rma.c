@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Starts one-sided operations, in order and behind fences: directly if it can, else by packets. */
-#include <stdlib.h>
-
 #include "core/network.h"
 #include "core/commands.h"
 #include "core/granted.h"
@@ -9,13 +7,6 @@
 #include "core/reach.h"
 
 #define ACTIVE_MAX 256 /* for each peer: it bounds what the owner has to keep */
-#define KNOWN_CARDS_MAX 4096
-
-struct kc_known_card {
-	uint64_t id;
-	struct kc_card_ref ref;
-	UT_hash_handle hh;
-};
 
 int kc_key_peer(struct kcomm_ep *ep, const struct kcomm_key *callers)
 {
@@ -30,48 +21,6 @@ int kc_key_peer(struct kcomm_ep *ep, const struct kcomm_key *callers)
 	return index;
 }
 
-/* ---- Cards of regions that are named by id ---- */
-
-static struct kc_known_card *find_card(struct kc_peer *peer, uint64_t id)
-{
-	struct kc_known_card *known;
-
-	HASH_FIND(hh, peer->cards, &id, sizeof(id), known);
-	return known;
-}
-
-static void forget_card(struct kc_peer *peer, struct kc_known_card *known)
-{
-	HASH_DELETE(hh, peer->cards, known);
-	free(known);
-}
-
-void kc_rma_forget_cards(struct kc_peer *peer)
-{
-	while (peer->cards)
-		forget_card(peer, peer->cards);
-}
-
-int kc_on_card(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *packet)
-{
-	struct kc_known_card *known = find_card(peer, packet->word);
-	struct kc_card_ref ref;
-
-	if (!kc_packet_take(packet, &ref, sizeof(ref)))
-		return -EPROTO;
-	if (known || HASH_COUNT(peer->cards) == KNOWN_CARDS_MAX)
-		forget_card(peer, known ? known : peer->cards);
-	known = malloc(sizeof(*known));
-	if (!known)
-		return 0; /* packets still work */
-	known->id = packet->word;
-	known->ref = ref;
-	HASH_ADD(hh, peer->cards, id, sizeof(known->id), known);
-	if (!known->hh.tbl)
-		free(known);
-	return 0;
-}
-
 /* ---- Directly ---- */
 
 /* Outcomes, besides 0, an error and KC_INDIRECT. */
@@ -80,34 +29,20 @@ enum {
 	BATCHED, /* the rest is up to rma->batch */
 };
 
-static int try_card(struct kcomm_ep *ep, struct kc_peer *peer, const struct kc_card_ref *ref,
-		    struct kc_rma *rma, struct kc_cursor *local, bool has_work)
+static int try_direct(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_rma *rma,
+		      struct kc_cursor *local, bool has_work)
 {
+	struct kc_card_ref *ref = &rma->card;
 	int result;
 
+	if (rma->by_id && !(peer->local && kc_directory_read(peer->local, rma->region, ref)))
+		return KC_INDIRECT;
 	if (!kc_is_granted(ep, peer, ref))
 		return kc_reach(ep, peer, ref, &rma->access, local);
 	if (ep->settings.poller && !has_work)
 		return NEEDS_WORK;
-	result = kc_granted_start(ep, peer, &ref->grant, rma, local);
+	result = kc_granted_start(ep, peer, rma, local);
 	return result ? result : BATCHED;
-}
-
-static int try_direct(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_rma *rma,
-		      struct kc_cursor *local, bool has_work)
-{
-	struct kc_known_card *known;
-	int result;
-
-	if (!rma->by_id)
-		return try_card(ep, peer, &rma->card, rma, local, has_work);
-	known = find_card(peer, rma->region);
-	result = known ? try_card(ep, peer, &known->ref, rma, local, has_work) : KC_INDIRECT;
-	if (result != -ESTALE)
-		return result;
-	/* The id may belong to a new region by now. */
-	forget_card(peer, known);
-	return KC_INDIRECT;
 }
 
 static void store_found(const struct kc_access *access, struct kc_cursor *local, uint64_t value)
@@ -138,15 +73,12 @@ static size_t request_len(const struct kc_access *access)
 	       (access->kind == KC_PUT && !is_large_put(access) ? access->len : 0);
 }
 
-static uint32_t request_control(struct kc_peer *peer, const struct kc_rma *rma)
+static uint32_t request_control(const struct kc_rma *rma)
 {
 	const struct kc_access *access = &rma->access;
 	uint32_t control = access->kind | (access->tile ? KC_TILED : 0) |
-			   (is_large_put(access) ? KC_LARGE : 0);
+			   (is_large_put(access) ? KC_LARGE : 0) | (rma->by_id ? KC_BY_ID : 0);
 
-	if (rma->by_id)
-		control |= KC_BY_ID |
-			   (peer->local && !find_card(peer, rma->region) ? KC_WANTS_CARD : 0);
 	if (access->kind == KC_ATOMIC)
 		control |= (access->atomic.op | access->atomic.type << 8) << KC_TOP_SHIFT;
 	return control;
@@ -177,7 +109,7 @@ static bool send_request(struct kcomm_ep *ep, struct kc_work *work)
 		body = mempcpy(body, access->tile, sizeof(*access->tile));
 	if (access->kind == KC_PUT && !is_large_put(access))
 		kc_cursor_gather(&work->cursor, body, access->len, KC_CACHED);
-	kc_commit(work->peer, request_control(work->peer, rma), work->id, request_len(access));
+	kc_commit(work->peer, request_control(rma), work->id, request_len(access));
 	return true;
 }
 

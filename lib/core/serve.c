@@ -90,11 +90,6 @@ int kc_on_rma(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *packe
 		kc_peer_connect(peer, true);
 	ep->stats->rma_served++;
 	mr = kc_region_find(ep, wire.region, packet->control & KC_BY_ID);
-	if (mr && packet->control & KC_WANTS_CARD) {
-		struct kc_card_ref ref = kc_mr_ref(mr);
-
-		kc_reply(ep, peer, KC_CARD, mr->id, &ref, sizeof(ref));
-	}
 	err = mr ? check_pages(ep, mr) : -ESTALE;
 	if (!err)
 		err = kc_access_check(&access, &mr->copy);

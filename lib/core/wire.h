@@ -13,7 +13,6 @@
  *   WROTE              id         those bytes were written directly instead
  *   ACK                id         kc_ack: that work is over
  *   CANCEL             id         withdraw that message, if it is still unmatched
- *   CARD               region id  kc_card_ref: where a region's card is
  *   CREDIT             bytes
  *   STARVED            all the credit that the sender has been given
  *   PACE               ticks to read a KiB of TIMED data, above a bit for its stores
@@ -37,7 +36,6 @@ enum kc_kind {
 	KC_WROTE,
 	KC_ACK,
 	KC_CANCEL,
-	KC_CARD,
 	KC_CREDIT,
 	KC_STARVED,
 	KC_PING,
@@ -59,7 +57,6 @@ enum {
 	KC_NOTIFY = 1 << 10,
 	KC_NO_CREDIT = 1 << 11,
 	KC_BY_ID = 1 << 12,
-	KC_WANTS_CARD = 1 << 13,
 	KC_TILED = 1 << 14,
 	KC_LEASED = 1 << 15, /* on a LARGE message: a kc_lease comes last */
 	KC_TIMED = 1 << 15, /* on DATA */

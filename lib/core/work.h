@@ -49,7 +49,7 @@ struct kc_batch {
 
 struct kc_rma {
 	struct kc_access access;
-	struct kc_card_ref card; /* from the key */
+	struct kc_card_ref card; /* from the key, or from the directory */
 	uint64_t region; /* its serial, or its id */
 	bool by_id;
 	bool tried; /* directly, in vain */

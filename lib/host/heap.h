@@ -12,6 +12,9 @@
 
 /* Offset 0 is the heap's own header, so it can stand for "not in the heap". */
 #define KC_NOT_MAPPED 0
+/* The part of the header that is the upper layer's, for what peers must find unaided. */
+#define KC_HEAP_NOTES (32 * KC_KIB)
+#define KC_HEAP_NOTES_LEN (32 * KC_KIB)
 
 struct kc_block {
 	char *ptr;
@@ -23,7 +26,7 @@ struct kc_block {
 
 struct kc_heap {
 	int fd; /* -1 until the first block */
-	uint64_t *size; /* in the header, for peers */
+	uint64_t *size; /* the start of the header, for peers */
 	void *blocks; /* a tsearch() tree, by address */
 	struct kc_list spare[64]; /* freed ranges of the file, by log2 of their length */
 };

@@ -29,20 +29,6 @@ static void unpin(const struct region *region)
 		OK(kcomm_mr_deregister(region->mr));
 }
 
-/* By id, the owner has to say once where the region is. */
-static struct kcomm_op aim(const struct region *region, bool by_id)
-{
-	struct kcomm_op op = { .opcode = KCOMM_OP_GET, .key = &region->key };
-
-	if (by_id) {
-		op = (struct kcomm_op){ .opcode = KCOMM_OP_GET, .region = ID };
-		if (rank == 1)
-			OK(perform(&op));
-		meet_serving();
-	}
-	return op;
-}
-
 static int move(struct kcomm_op op, enum kcomm_opcode opcode, size_t offset, void *buf, size_t len)
 {
 	op.opcode = opcode;
@@ -120,7 +106,7 @@ static void use_plainly(size_t skew, size_t len, bool by_id)
 
 	poison(pages, skew + len + 8);
 	region = pin(fill(pages + skew, len, 0), len, READ_WRITE);
-	op = aim(&region, by_id);
+	op = by_id ? (struct kcomm_op){ .region = ID } : (struct kcomm_op){ .key = &region.key };
 	if (rank == 1) {
 		pause_rank(0);
 		copy_ranges(op, shadow, len, &random);
@@ -180,6 +166,8 @@ static void use_while_stopped(void)
 
 	join_with_module();
 	use_plainly(PAGE - 40, 20 * PAGE + 104, false);
+	/* A key needed no contact at all, but ids are looked up in memory that the owner shares. */
+	exchange(!rank, 8);
 	use_plainly(0, 4 * PAGE, true);
 	use_plainly(PAGE - 40, 3 * PAGE, true);
 	use_plainly(PAGE - 40, 96, false);
@@ -187,7 +175,7 @@ static void use_while_stopped(void)
 		use_tiled(i % SHAPES, i / SHAPES % 3 ? 20160 : 360,
 			  i % 4 == 3 ? KCOMM_REMOTE_WRITE : READ_WRITE, &random);
 	if (rank == 0)
-		EQ(counted("rma_served"), 2);
+		EQ(counted("rma_served"), 0);
 	else
 		CHECK(counted("commands") && counted("attaches") && !counted("cma_calls"));
 }
@@ -308,7 +296,7 @@ CASE(replaced_pages_are_stale, .ranks = { 3 }, .flags = WITH_MODULE)
 		EQ(counted("attachments") + counted("cma_calls"), 0);
 }
 
-CASE(trimmed_heap_is_stale, .ranks = { 3 }, .flags = WITH_MODULE | NO_SANITIZER)
+CASE(trimmed_heap_is_stale, .ranks = { 3 }, .flags = WITH_MODULE_FULL | NO_SANITIZER)
 {
 	struct region region;
 
@@ -323,7 +311,8 @@ CASE(trimmed_heap_is_stale, .ranks = { 3 }, .flags = WITH_MODULE | NO_SANITIZER)
 }
 
 /* The owner has begun to serve a transfer that takes many turns when the memory goes. */
-CASE(unmapped_while_being_served, .ranks = { 3 }, .flags = WITH_MODULE, .env = { "KCOMM_CMA=off" })
+CASE(unmapped_while_being_served, .ranks = { 3 }, .flags = WITH_MODULE_FULL,
+     .env = { "KCOMM_CMA=off" })
 {
 	uint8_t *buf = buffer(PAGES_LEN);
 	struct kcomm_req req = { 0 };
@@ -354,7 +343,7 @@ static void do_nothing(void)
 {
 }
 
-CASE(fork_replaces_nothing, .ranks = { 3 }, .flags = WITH_MODULE)
+CASE(fork_replaces_nothing, .ranks = { 3 }, .flags = WITH_MODULE_FULL)
 {
 	struct region region;
 
@@ -425,7 +414,7 @@ static void get_until(const struct region *region, int outcome)
 	memory_put(buf);
 }
 
-CASE(revoked_in_mid_copy, .flags = WITH_MODULE)
+CASE(revoked_in_mid_copy, .flags = WITH_MODULE_FULL)
 {
 	uint8_t *memory;
 
@@ -458,7 +447,7 @@ CASE(owner_killed_in_mid_copy, .flags = WITH_MODULE | DEATHS)
 	EQ(counted("attachments"), 0);
 }
 
-CASE(origin_killed_in_mid_copy, .flags = WITH_MODULE | DEATHS)
+CASE(origin_killed_in_mid_copy, .flags = WITH_MODULE_FULL | DEATHS)
 {
 	size_t pinned = self_status("VmPin:");
 	struct region region;
@@ -473,7 +462,7 @@ CASE(origin_killed_in_mid_copy, .flags = WITH_MODULE | DEATHS)
 	EQ(self_status("VmPin:"), pinned);
 }
 
-CASE(attachments_are_bounded_and_dropped, .flags = WITH_MODULE)
+CASE(attachments_are_bounded_and_dropped, .flags = WITH_MODULE_FULL)
 {
 	static struct kcomm_key keys[1100];
 	static struct kcomm_mr *mrs[COUNT(keys)];
@@ -504,6 +493,29 @@ CASE(attachments_are_bounded_and_dropped, .flags = WITH_MODULE)
 	EQ(counted("attachments"), 1);
 	nudge(0);
 	PROGRESS_UNTIL(!counted("attachments"));
+}
+
+/* Enough to share buckets. Every third is removed, from any place in its chain. */
+CASE(ids_are_found_without_the_owner, .flags = SHM_ONLY, .variants = ALLOC)
+{
+	static struct kcomm_mr *mrs[20000];
+	uint64_t *words = buffer(8 * COUNT(mrs));
+
+	for (uint64_t id = 0; rank == 0 && id < COUNT(mrs); id++)
+		OK(kcomm_mr_register_id(ep, &words[id], 8, READ_WRITE, id * id, &mrs[id]));
+	for (size_t id = 0; rank == 0 && id < COUNT(mrs); id += 3)
+		OK(kcomm_mr_deregister(mrs[id]));
+	exchange(!rank, 8);
+	for (uint64_t id = 0; rank == 1 && id < COUNT(mrs); id++)
+		if (id % 3)
+			OK(perform(OP(PUT, .region = id * id, .buf = &id, .len = 8)));
+	meet();
+	if (rank == 1)
+		EQ(perform(OP(GET, .region = 9)), -ESTALE);
+	meet_serving();
+	for (size_t id = 0; rank == 0 && id < COUNT(mrs); id++)
+		EQ(words[id] == id, id % 3 != 0);
+	EQ(counted("rma_served"), !rank);
 }
 
 /* ---- Agreement ---- */

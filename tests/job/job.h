@@ -198,7 +198,9 @@ void dawdle(int64_t ns);
 
 /* ---- The kernel ---- */
 
-#define WITH_MODULE (NO_JOIN | SHM_ONLY | VM) /* the flags of a case about the module */
+/* The flags of a case about the module: for guests that run the whole suite, and for all. */
+#define WITH_MODULE_FULL (NO_JOIN | SHM_ONLY)
+#define WITH_MODULE (WITH_MODULE_FULL | VM)
 #define PAGES_LEN (2 * MIB)
 #define REPLACEMENTS 4
 

@@ -46,7 +46,7 @@ CASE(pinned_on_reuse_only, .flags = WITH_MODULE)
 	EQ(counted("attaches"), rank);
 }
 
-CASE(an_address_that_is_always_new_is_left_alone, .flags = WITH_MODULE)
+CASE(an_address_that_is_always_new_is_left_alone, .flags = WITH_MODULE_FULL)
 {
 	uint8_t *pages = map_pages(NULL, 0);
 
@@ -176,14 +176,14 @@ static void allocate_send_and_free(void)
 		LT(0, counted("cache_stale"));
 }
 
-CASE(trimmed_heap, .flags = WITH_MODULE | NO_SANITIZER, .env = { MAPPED })
+CASE(trimmed_heap, .flags = WITH_MODULE_FULL | NO_SANITIZER, .env = { MAPPED })
 {
 	mallopt(M_MMAP_THRESHOLD, 16 * MIB);
 	allocate_send_and_free();
 }
 
 /* With no decay, it gives pages back by MADV_DONTNEED as soon as they are freed. */
-CASE(jemalloc, .flags = WITH_MODULE | NO_SANITIZER,
+CASE(jemalloc, .flags = WITH_MODULE_FULL | NO_SANITIZER,
      .env = { "LD_PRELOAD=libjemalloc.so.2", "MALLOC_CONF=dirty_decay_ms:0,muzzy_decay_ms:0" })
 {
 	if (!dlsym(RTLD_DEFAULT, "mallctl"))
@@ -221,7 +221,7 @@ CASE(eviction_leaves_room_for_registrations, .flags = WITH_MODULE, .env = { MAPP
 }
 
 /* A registration evicts the pin: before the receive at first, and then at any moment of it. */
-CASE(lease_taken_back, .flags = WITH_MODULE, .env = { MAPPED, "KCOMM_CMA=off" })
+CASE(lease_taken_back, .flags = WITH_MODULE_FULL, .env = { MAPPED, "KCOMM_CMA=off" })
 {
 	uint8_t *buf = map_pages(NULL, 0), *other = map_pages(NULL, 0);
 	uint64_t random = 1;
@@ -265,22 +265,22 @@ static void send_much_under(size_t limit)
 	GE(limit / 2, counted("cache_bytes"));
 }
 
-CASE(limit_of_0, .flags = WITH_MODULE, .env = { MAPPED })
+CASE(limit_of_0, .flags = WITH_MODULE_FULL, .env = { MAPPED })
 {
 	send_much_under(0);
 }
 
-CASE(limit_of_64k, .flags = WITH_MODULE, .env = { MAPPED })
+CASE(limit_of_64k, .flags = WITH_MODULE_FULL, .env = { MAPPED })
 {
 	send_much_under(64 * KIB);
 }
 
-CASE(limit_of_8m, .flags = WITH_MODULE, .env = { MAPPED })
+CASE(limit_of_8m, .flags = WITH_MODULE_FULL, .env = { MAPPED })
 {
 	send_much_under(8 * MIB);
 }
 
-CASE(receiver_without_the_module, .flags = WITH_MODULE, .env = { MAPPED })
+CASE(receiver_without_the_module, .flags = WITH_MODULE_FULL, .env = { MAPPED })
 {
 	uint8_t *buf = map_pages(NULL, 0);
 
@@ -345,12 +345,12 @@ static void kill_in_a_stream(int victim)
 	EQ(counted(rank ? "attaches" : "cache_pins"), 1);
 }
 
-CASE(sender_killed, .ranks = { 3 }, .flags = WITH_MODULE | DEATHS, .env = { MAPPED })
+CASE(sender_killed, .ranks = { 3 }, .flags = WITH_MODULE_FULL | DEATHS, .env = { MAPPED })
 {
 	kill_in_a_stream(0);
 }
 
-CASE(receiver_killed, .ranks = { 3 }, .flags = WITH_MODULE | DEATHS, .env = { MAPPED })
+CASE(receiver_killed, .ranks = { 3 }, .flags = WITH_MODULE_FULL | DEATHS, .env = { MAPPED })
 {
 	kill_in_a_stream(1);
 }

@@ -16,7 +16,7 @@ static struct region join_and_share(size_t len)
 	return share_region(0, len, READ_WRITE | KCOMM_PIN);
 }
 
-CASE(a_thread_only_if_asked_for, .ranks = { 1 }, .flags = WITH_MODULE | NO_SANITIZER)
+CASE(a_thread_only_if_asked_for, .ranks = { 1 }, .flags = WITH_MODULE_FULL | NO_SANITIZER)
 {
 	join_with_module();
 	EQ(self_status("Threads:"), 1);
@@ -57,7 +57,7 @@ CASE(unaligned_puts_need_no_ioctl, .flags = WITH_MODULE, .env = { POLLER, "KCOMM
 		check_pattern(region.memory, MIB, 0);
 }
 
-CASE(copies_while_the_caller_computes, .flags = WITH_MODULE, .env = { POLLER })
+CASE(copies_while_the_caller_computes, .flags = WITH_MODULE_FULL, .env = { POLLER })
 {
 	struct region region = join_and_share(MIB);
 	uint8_t *buf = buffer(MIB);
