@@ -27,6 +27,12 @@ kc_inline uint64_t kc_credit_spent(const struct kc_peer *peer)
 	return KC_WINDOW + peer->credit_got - peer->credit;
 }
 
+/* The price of all that has come from this peer. */
+kc_inline uint64_t kc_credit_arrived(const struct kc_peer *peer)
+{
+	return peer->credit_given + peer->owed + peer->held - peer->widened;
+}
+
 void kc_credit_send(struct kcomm_ep *ep, struct kc_peer *peer);
 
 /* For messages that were consumed without being stored. */

@@ -92,7 +92,6 @@ static struct kcomm_ep *allocate(const struct kcomm_attr *attr)
 	kc_peers_init(&ep->peers);
 	kc_am_init(ep);
 	kc_heap_init(&ep->heap);
-	kc_lock_init(&ep->lock);
 	lock_endpoints();
 	kc_list_append(&endpoints, &ep->of_process);
 	unlock_endpoints();
@@ -201,7 +200,6 @@ void kc_ep_destroy(struct kcomm_ep *ep)
 	kc_match_release(&ep->match);
 	kc_sleep_close(ep);
 	kc_status_close(ep);
-	kc_lock_destroy(&ep->lock);
 	free(ep);
 }
 
@@ -275,6 +273,7 @@ static void stop_receiving(struct kcomm_ep *ep)
 		kc_list_for_each(work, &peer->incoming, of_peer)
 			if (work->req)
 				kc_transfer_abort(ep, work, -ECANCELED);
+		kc_flush_tally(peer);
 	}
 }
 

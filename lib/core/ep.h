@@ -26,16 +26,15 @@ struct kc_am_slot {
 
 /* Only for a thread-safe endpoint. See lock.c. */
 struct kc_lock {
-	pthread_mutex_t mutex;
-	pthread_cond_t roused;
-	pthread_t owner;
+	void *owner; /* the holder's thread pointer, or NULL */
 	unsigned depth;
 	unsigned wanted; /* threads trying to get in */
 	unsigned entries;
-	unsigned followers; /* asleep on roused */
+	uint32_t rousings; /* the followers' futex */
+	bool followers;
 	bool leader; /* a thread is asleep on the descriptor */
 	bool leader_roused;
-	uint64_t events; /* the endpoint's, when sleepers last knew of them */
+	uint64_t events; /* the endpoint's, when other threads were last told */
 };
 
 struct kc_network {
@@ -95,6 +94,7 @@ struct kcomm_ep {
 	int64_t serviced_ns;
 	uint64_t tick_events;
 	unsigned yields;
+	uint8_t long_yields; /* a bit for each recent one */
 	long switches;
 	int64_t no_yield_until_ns;
 	uint64_t user_waits;
@@ -122,8 +122,8 @@ struct kcomm_ep {
 	int status_fd;
 	struct kc_list of_process;
 
-	struct kc_lock lock;
-	pthread_t thread;
+	kc_line_aligned struct kc_lock lock;
+	kc_line_aligned pthread_t thread;
 	bool has_thread;
 	bool stop_thread;
 
@@ -145,8 +145,6 @@ int kc_job_join(struct kc_boot *boot, const struct kcomm_attr *attr, bool in_job
 		struct kcomm_ep **ep);
 
 /* lock.c */
-void kc_lock_init(struct kc_lock *lock);
-void kc_lock_destroy(struct kc_lock *lock);
 int kc_enter_slow(struct kcomm_ep *ep);
 void kc_unlock(struct kcomm_ep *ep);
 /* Tells sleeping threads, if anything has happened since they fell asleep. */

@@ -25,6 +25,7 @@
 #define RESCUE_LEN (256 * KC_KIB)
 
 #define ACTIVE_MAX 2 /* enough to hide the handshake, and few enough to time apart */
+#define WARM_LEN (KC_LANE_LEN * KC_LANES * 3 / 2)
 #define CMA_MIN (48 * KC_KIB)
 
 /* The sender may take its lease back at any time, and then the bytes have to come another way. */
@@ -85,14 +86,17 @@ void kc_fill_finish(struct kcomm_ep *ep, struct kc_work *work)
 
 	if (work->flags & KC_WORK_ACKS)
 		kc_ack(ep, peer, work->their_id, 0, 0);
-	if (work->chooser) {
+	/* The first pieces from a peer pay for faulting its lanes in, and so say nothing. */
+	if (work->chooser && !(work->flags & KC_WORK_DIRECT) && peer->warmed < WARM_LEN) {
+		peer->warmed += work->end;
+	} else if (work->chooser) {
 		uint64_t now = kc_ticks();
 		/* Behind another transfer, only the time since that ended is its own. */
 		uint64_t ticks = now - kc_max(work->start_ticks, peer->filled_ticks);
 
 		/* A direct copy also slows the sender's next write to its buffer, unseen here. */
 		kc_chooser_record(work->chooser, work->way,
-				  work->flags & KC_WORK_DIRECT ? ticks + ticks / 8 : ticks,
+				  work->flags & KC_WORK_DIRECT ? ticks + ticks / 4 : ticks,
 				  work->end);
 		peer->filled_ticks = now;
 	}
@@ -266,17 +270,12 @@ static struct kc_work *find_fill(struct kcomm_ep *ep, struct kc_peer *peer, uint
 int kc_on_data(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *packet)
 {
 	struct kc_work *work = find_fill(ep, peer, packet->word);
-	bool timed = packet->control & KC_TIMED && packet->len;
-	uint64_t ticks;
 
 	if (!work || kc_abort_if_stale(ep, work))
 		return 0; /* it was rescued or aborted */
 	if (packet->len > work->end - work->cursor.pos)
 		return -EPROTO;
-	ticks = timed ? kc_ticks() : 0;
 	kc_cursor_scatter(&work->cursor, packet->body, packet->len);
-	if (timed)
-		kc_pace_note(ep, peer, packet, kc_ticks() - ticks);
 	if (work->cursor.pos == work->end)
 		finish_and_go_on(ep, work);
 	else if (peer->conn->following)
@@ -300,6 +299,7 @@ void kc_transfer_abort(struct kcomm_ep *ep, struct kc_work *work, int error)
 	struct kc_peer *peer = work->peer;
 
 	kc_loan_end(work);
+	peer->dropped |= work->req != NULL;
 	if (work->flags & KC_WORK_INVITED) {
 		kc_direct_uninvite(peer->local);
 		kc_direct_wait(peer->local, KC_ACCESS_TRANSFER);

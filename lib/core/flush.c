@@ -2,7 +2,8 @@
 /*
  * Flushing. A flush waits until it is the oldest work posted to its peer. Sends that are
  * complete may still be in the queue then, so it asks the peer to echo a mark of how much
- * has been sent, unless that mark has been echoed already.
+ * has been sent, unless that mark has been echoed already. A peer that closes can echo
+ * nothing more, so it leaves a tally of what it got.
  */
 #include "core/credit.h"
 #include "core/protocols.h"
@@ -51,7 +52,7 @@ int kc_post_flush(struct kcomm_ep *ep, const struct kcomm_op *op, struct kc_peer
 	struct kc_work *work;
 
 	if (peer->gone) {
-		kc_complete(ep, req, -ECONNRESET);
+		kc_complete(ep, req, kc_flush_verdict(peer));
 		return 0;
 	}
 	work = kc_work_new(ep, req);
@@ -77,6 +78,29 @@ int kc_on_pong(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *pack
 	/* Now, since the peer's end may be next. */
 	kc_flush_advance(ep, peer);
 	return 0;
+}
+
+void kc_flush_tally(struct kc_peer *peer)
+{
+	if (peer->gone || !kc_credit_arrived(peer) || peer->dropped ||
+	    (!peer->sending && kc_peer_connect(peer, true)))
+		return;
+	if (kc_reserve(peer, 0))
+		kc_commit(peer, KC_TALLY, kc_credit_arrived(peer), 0);
+}
+
+int kc_on_tally(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *packet)
+{
+	peer->tally = packet->word;
+	return 0;
+}
+
+int kc_flush_verdict(struct kc_peer *peer)
+{
+	int error = peer->inject_error;
+
+	peer->inject_error = 0;
+	return peer->tally && peer->tally == kc_credit_spent(peer) ? error : -ECONNRESET;
 }
 
 int kcomm_flush(struct kcomm_ep *ep, int peer, int64_t timeout_ns)

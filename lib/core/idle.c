@@ -4,7 +4,7 @@
  *
  * With a core to itself it spins, and makes its first system call only after FIRST_LOOK_NS.
  * If a yield then lets someone else run, the core is crowded, and it yields after every poll
- * until yields stop switching. If a yield costs a whole time slice, the competitor is not a
+ * until yields stop switching. If yields keep costing a whole time slice, the competitor is not a
  * rank that would give the core back, so it sleeps instead: a sleeper is run when woken.
  */
 #include <sched.h>
@@ -18,7 +18,8 @@
 #define FIRST_LOOK_NS (100 * KC_US)
 #define SLICE_NS (1500 * KC_US)
 #define NO_YIELD_MAX_NS (50 * KC_MS)
-#define NO_YIELD_SPIN_NS (5 * KC_US)
+#define NO_YIELD_SPIN_NS (20 * KC_US)
+#define LONG_YIELDS 3 /* among the last eight */
 #define YIELDS_PER_COUNT 16
 
 static bool is_crowded(const struct kcomm_ep *ep)
@@ -46,7 +47,8 @@ static void yield(struct kcomm_ep *ep, int64_t before_ns)
 	sched_yield();
 	took_ns = kc_now_ns() - before_ns;
 	kc_lock_resume(ep);
-	if (took_ns > SLICE_NS)
+	ep->long_yields = ep->long_yields << 1 | (took_ns > SLICE_NS);
+	if (took_ns > SLICE_NS && __builtin_popcount(ep->long_yields) >= LONG_YIELDS)
 		ep->no_yield_until_ns = before_ns + (int64_t)kc_min(8 * took_ns, NO_YIELD_MAX_NS);
 	if (is_crowded(ep) ? ++ep->yields % YIELDS_PER_COUNT == 0 : took_ns > 2 * KC_US)
 		judge_crowding(ep);

@@ -2,64 +2,55 @@
 /*
  * The way into an endpoint that is thread-safe, forked or missing.
  *
- * One mutex guards a thread-safe endpoint. A waiter polls with it held, hands it over as
- * soon as another thread asks, and stays away while others keep using it. Of the threads
- * that sleep, the leader does so on the descriptor and the followers on a condition;
- * whoever changes anything wakes them all, to look at their own requests.
+ * One lock guards a thread-safe endpoint. A waiter polls with it held, hands it over as soon
+ * as another thread asks, and stays away while others use it and nothing completes. Nobody
+ * sleeps with it, so it is given up by a plain store, and those who want it poll.
+ *
+ * Of the threads that sleep in a wait, the leader does so on the descriptor and the followers
+ * on a futex. Whoever changes anything wakes them all, to look at their own requests.
  */
+#include <linux/futex.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "core/wait.h"
 #include "util/clock.h"
 
-#define SPINS 200 /* before a thread sleeps on the mutex */
-#define AWAY_SPINS 16
-#define AWAY_TURNS 8
+#define SPINS 128
+#define YIELDS 32
+#define NAP_NS (50 * KC_US)
+#define AWAY_PAUSES 16 /* the longest gap between looks: each takes the line from a sender */
+#define AWAY_LOOKS 12
 
-void kc_lock_init(struct kc_lock *lock)
+kc_inline bool try_take(struct kc_lock *lock)
 {
-	pthread_mutex_init(&lock->mutex, NULL);
-	pthread_cond_init(&lock->roused, NULL);
-}
+	void *nobody = NULL;
 
-void kc_lock_destroy(struct kc_lock *lock)
-{
-	pthread_cond_destroy(&lock->roused);
-	pthread_mutex_destroy(&lock->mutex);
+	return __atomic_compare_exchange_n(&lock->owner, &nobody, __builtin_thread_pointer(), false,
+					   __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
 }
 
 static kc_noinline void contend(struct kc_lock *lock)
 {
-	bool locked = false;
-
 	__atomic_fetch_add(&lock->wanted, 1, __ATOMIC_RELAXED);
-	for (unsigned spin = 0; spin < SPINS && !locked; spin++) {
-		kc_cpu_relax();
-		locked = !kc_load(&lock->owner) && !pthread_mutex_trylock(&lock->mutex);
+	for (size_t turn = 0; kc_load(&lock->owner) || !try_take(lock); turn++) {
+		if (turn < SPINS)
+			kc_cpu_relax();
+		else if (turn < SPINS + YIELDS)
+			sched_yield();
+		else
+			kc_nap(NAP_NS * (int64_t)kc_min(turn - SPINS - YIELDS + 1, 20));
 	}
-	if (!locked)
-		pthread_mutex_lock(&lock->mutex);
 	__atomic_fetch_sub(&lock->wanted, 1, __ATOMIC_RELAXED);
 }
 
-static void own(struct kc_lock *lock)
+kc_inline void take(struct kc_lock *lock)
 {
-	kc_store(&lock->owner, pthread_self());
+	if (unlikely(!try_take(lock)))
+		contend(lock);
 	kc_store(&lock->entries, lock->entries + 1);
 	lock->depth = 1;
-}
-
-static void take(struct kc_lock *lock)
-{
-	if (pthread_mutex_trylock(&lock->mutex))
-		contend(lock);
-	own(lock);
-}
-
-static void drop(struct kc_lock *lock)
-{
-	kc_store(&lock->owner, 0);
-	pthread_mutex_unlock(&lock->mutex);
 }
 
 int kc_enter_slow(struct kcomm_ep *ep)
@@ -71,11 +62,25 @@ int kc_enter_slow(struct kcomm_ep *ep)
 			       "this endpoint is the parent's; after fork(), open another");
 	if (!(ep->mode & KC_SHARED))
 		return 0;
-	if (kc_load(&ep->lock.owner) == pthread_self())
+	if (kc_load(&ep->lock.owner) == __builtin_thread_pointer())
 		ep->lock.depth++;
 	else
 		take(&ep->lock);
 	return 0;
+}
+
+static kc_noinline void wake_sleepers(struct kcomm_ep *ep)
+{
+	struct kc_lock *lock = &ep->lock;
+
+	if (lock->followers) {
+		lock->followers = false;
+		kc_store(&lock->rousings, lock->rousings + 1);
+		syscall(SYS_futex, &lock->rousings, FUTEX_WAKE_PRIVATE, INT_MAX);
+	}
+	if ((lock->leader || ep->armed) && !lock->leader_roused)
+		eventfd_write(ep->wake_fd, 1);
+	lock->leader_roused = lock->leader;
 }
 
 void kc_rouse(struct kcomm_ep *ep)
@@ -84,14 +89,10 @@ void kc_rouse(struct kcomm_ep *ep)
 
 	if (likely(lock->events == ep->events && !ep->disturbed))
 		return;
-	lock->events = ep->events;
+	kc_store(&lock->events, ep->events);
 	ep->disturbed = false;
-	if (lock->followers)
-		pthread_cond_broadcast(&lock->roused);
-	lock->followers = 0;
-	if ((lock->leader || ep->armed) && !lock->leader_roused)
-		eventfd_write(ep->wake_fd, 1);
-	lock->leader_roused = lock->leader;
+	if (unlikely(lock->followers | lock->leader | ep->armed))
+		wake_sleepers(ep);
 }
 
 void kc_unlock(struct kcomm_ep *ep)
@@ -99,7 +100,7 @@ void kc_unlock(struct kcomm_ep *ep)
 	if (--ep->lock.depth)
 		return;
 	kc_rouse(ep);
-	drop(&ep->lock);
+	kc_store_release(&ep->lock.owner, NULL);
 }
 
 /* A quiet wait must not silence the handlers of the threads that come in meanwhile. */
@@ -122,26 +123,33 @@ void kc_lock_resume(struct kcomm_ep *ep)
 	ep->quiet = was_quiet;
 }
 
+static void stay_away(struct kc_lock *lock, unsigned entries, uint64_t events)
+{
+	for (unsigned look = 0; look < AWAY_LOOKS; look++) {
+		for (size_t pause = kc_min(2 << look / 2, AWAY_PAUSES); pause; pause--)
+			kc_cpu_relax();
+		if (kc_load(&lock->events) != events)
+			return;
+		if (kc_load(&lock->entries) == entries && !kc_load(&lock->owner) &&
+		    !kc_load(&lock->wanted))
+			return;
+		entries = kc_load(&lock->entries);
+	}
+	/* The thread that asked may need this core before it can take the lock. */
+	if (kc_load(&lock->wanted))
+		sched_yield();
+}
+
 bool kc_give_way(struct kcomm_ep *ep)
 {
-	struct kc_lock *lock = &ep->lock;
-	unsigned entries = lock->entries;
+	unsigned entries = ep->lock.entries;
 	uint64_t events = ep->events;
 
 	kc_rouse(ep);
-	if (!kc_load(&lock->wanted))
+	if (!kc_load(&ep->lock.wanted))
 		return false;
 	kc_lock_release(ep);
-	for (unsigned turn = 0; turn < AWAY_TURNS; turn++) {
-		for (unsigned spin = 0; spin < AWAY_SPINS; spin++)
-			kc_cpu_relax();
-		if (kc_load(&lock->entries) == entries && !kc_load(&lock->wanted))
-			break;
-		entries = kc_load(&lock->entries);
-	}
-	/* A thread that sleeps on the mutex needs a core before it can take it. */
-	if (kc_load(&lock->wanted))
-		sched_yield();
+	stay_away(&ep->lock, entries, events);
 	kc_lock_resume(ep);
 	return ep->events != events;
 }
@@ -150,14 +158,14 @@ void kc_lock_follow(struct kcomm_ep *ep, int64_t deadline_ns)
 {
 	struct timespec deadline = kc_timespec(deadline_ns);
 	struct kc_lock *lock = &ep->lock;
-	bool quiet = ep->quiet;
+	uint32_t rousings;
 
 	kc_rouse(ep);
 	ep->stats->sleeps++;
-	ep->quiet = false;
-	lock->followers++;
-	kc_store(&lock->owner, 0);
-	pthread_cond_clockwait(&lock->roused, &lock->mutex, CLOCK_MONOTONIC, &deadline);
-	own(lock);
-	ep->quiet = quiet;
+	lock->followers = true;
+	rousings = lock->rousings;
+	kc_lock_release(ep);
+	syscall(SYS_futex, &lock->rousings, FUTEX_WAIT_BITSET_PRIVATE, rousings, &deadline, NULL,
+		FUTEX_BITSET_MATCH_ANY);
+	kc_lock_resume(ep);
 }

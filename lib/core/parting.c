@@ -23,8 +23,14 @@ void kc_peer_expel(struct kcomm_ep *ep, struct kc_peer *peer)
 
 static void fail_works(struct kcomm_ep *ep, struct kc_list *works)
 {
-	while (!kc_list_empty(works))
-		kc_work_finish(ep, kc_list_first(works, struct kc_work, of_peer), -ECONNRESET);
+	while (!kc_list_empty(works)) {
+		struct kc_work *work = kc_list_first(works, struct kc_work, of_peer);
+		bool flush = work->flags & KC_WORK_FLUSH;
+
+		if (!flush && works == &work->peer->outgoing)
+			work->peer->tally = 0;
+		kc_work_finish(ep, work, flush ? kc_flush_verdict(work->peer) : -ECONNRESET);
+	}
 }
 
 void kc_peer_cut(struct kcomm_ep *ep, struct kc_peer *peer)
@@ -163,7 +169,7 @@ static bool is_sending_to_itself(const struct kcomm_ep *ep)
 	const struct kc_peer *self = ep->peers.peers[ep->rank];
 
 	return self && (!kc_list_empty(&self->lines[KC_LINE_MESSAGES]) ||
-			kc_credit_spent(self) != self->credit_given + self->owed + self->held);
+			kc_credit_spent(self) != kc_credit_arrived(self));
 }
 
 static void fail_if_hopeless(struct kc_req *req, void *arg)

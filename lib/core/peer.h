@@ -23,12 +23,6 @@ enum kc_line {
 	KC_LINES
 };
 
-struct kc_pace {
-	uint32_t least;
-	uint32_t told;
-	uint32_t count;
-};
-
 /* All that a peer costs until it is used. */
 struct kc_contact {
 	struct kc_address address;
@@ -73,15 +67,16 @@ struct kc_peer {
 	uint64_t streams_sent;
 	uint64_t pinged;
 	uint64_t ponged;
+	uint64_t tally; /* of what reached it before it closed, or 0 */
+	bool dropped; /* a transfer from it was given up halfway */
 	int inject_error;
 
 	unsigned rma_active;
 
-	struct kc_chooser stores; /* enum kc_stores, for pipelined pieces */
-	uint32_t their_pace[2]; /* as it last reported, by enum kc_stores */
-	struct kc_pace pace[2]; /* of reading its pieces */
+	struct kc_chooser stores[2]; /* for pieces of scattered buffers, and of plain ones */
 	/* Pipelined or direct, for its large messages: by CMA, and with a buffer mapped. */
 	struct kc_chooser paths[2][KC_SIZE_CLASSES];
+	size_t warmed; /* bytes that it pipelined before timing began */
 	unsigned fills_active;
 	uint64_t filled_ticks; /* when its last transfer to here ended */
 	uint32_t heard; /* its packets so far, as of silent_ns */

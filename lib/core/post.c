@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* kcomm_post(): checks an op, and hands it to its protocol. */
+/* The general way to post: checks an op, and hands it to its protocol. */
 #include <stdlib.h>
 
 #include "core/protocols.h"
@@ -232,17 +232,4 @@ int kc_post(struct kcomm_ep *ep, const struct kcomm_op *op, struct kcomm_req *re
 		return err;
 	return kc_fail(err, is_receive(op) ? "no message matches now" :
 					     "there is no room now; progress, and try again");
-}
-
-int kcomm_post(struct kcomm_ep *ep, const struct kcomm_op *op, struct kcomm_req *req)
-{
-	int err;
-
-	if (!op)
-		return kc_fail_null("op");
-	if (op->channel >= KCOMM_CHANNELS)
-		return kc_fail(-EINVAL, "channel is %u; the last is %u", op->channel,
-			       KCOMM_CHANNELS - 1);
-	err = kc_enter(ep);
-	return err ? err : kc_leave(ep, kc_post(ep, op, req));
 }

@@ -21,7 +21,7 @@ static kc_on_packet *const handlers[KC_KIND_MASK + 1] = {
 	[KC_GET] = kc_on_rma,	      [KC_ATOMIC] = kc_on_rma,	  [KC_READY] = kc_on_ready,
 	[KC_DATA] = kc_on_data,	      [KC_WROTE] = kc_on_wrote,	  [KC_ACK] = kc_on_ack,
 	[KC_CANCEL] = kc_on_cancel,   [KC_CREDIT] = kc_on_credit, [KC_STARVED] = kc_on_starved,
-	[KC_PING] = kc_on_ping,	      [KC_PONG] = kc_on_pong,	  [KC_PACE] = kc_on_pace,
+	[KC_PING] = kc_on_ping,	      [KC_PONG] = kc_on_pong,	  [KC_TALLY] = kc_on_tally,
 };
 
 kc_noinline bool kc_dispatch(struct kcomm_ep *ep, struct kc_peer *peer, uint32_t control,
@@ -41,18 +41,32 @@ kc_noinline bool kc_dispatch(struct kcomm_ep *ep, struct kc_peer *peer, uint32_t
 	return !err;
 }
 
-/* The commonest case, start to finish: a bare message meets a plain receive. */
-kc_inline bool deliver_bare(struct kc_entry *entry, const struct kc_packet *packet)
+/* The commonest case: a bare message meets a plain receive, whose flags are among `allowed`. */
+kc_inline struct kc_req *fill_oldest(struct kc_entry *entry, const struct kc_packet *packet,
+				     unsigned allowed)
 {
 	struct kc_req *req = entry->posted;
 
-	if (unlikely(req->flags || packet->len > req->status.len))
-		return false;
+	if (unlikely(!req || req->flags & ~allowed || packet->len > req->status.len))
+		return NULL;
 	kc_posted_remove(&entry->posted, req);
 	kc_copy(req->status.buf, packet->body, packet->len);
 	req->status.len = packet->len;
-	kc_store_release(&req->state, KC_DONE);
-	return true;
+	return req;
+}
+
+kc_inline bool deliver_bare(struct kcomm_ep *ep, struct kc_entry *entry,
+			    const struct kc_packet *packet)
+{
+	struct kc_req *req = fill_oldest(entry, packet, KC_REQ_TELLS | KC_REQ_OWNED);
+
+	if (req && req->flags) {
+		kc_complete(ep, req, 0);
+	} else if (req) {
+		kc_store_release(&req->state, KC_DONE);
+		ep->completed++;
+	}
+	return req;
 }
 
 kc_inline bool run_bare_am(struct kcomm_ep *ep, struct kc_peer *peer,
@@ -101,8 +115,7 @@ static kc_noinline void drain_any(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 			/* The caller has news, and may post for this one before it polls again. */
 			if (unlikely(!entry->posted) && count)
 				break;
-			taken = likely(entry->posted) && deliver_bare(entry, &packet);
-			ep->completed += taken;
+			taken = deliver_bare(ep, entry, &packet);
 		} else if (kc_is_bare(packet.control, KC_AM)) {
 			taken = run_bare_am(ep, peer, &packet);
 		}
@@ -136,13 +149,16 @@ void kc_drain(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 	uint32_t next = conn->rx.next, count;
 	struct kc_entry *entry = NULL;
 	struct kc_packet packet;
+	struct kc_req *req;
 	size_t bytes = 0;
 
 	while (kc_ring_peek_tiny(ring, next, KC_MESSAGE, &packet)) {
 		if (!entry || entry->tag != packet.word)
 			entry = kc_match_seek(&ep->match, kc_source(peer->index, 0), packet.word);
-		if (unlikely(ep->match.wild || !entry->posted || !deliver_bare(entry, &packet)))
+		req = unlikely(ep->match.wild) ? NULL : fill_oldest(entry, &packet, 0);
+		if (unlikely(!req))
 			break;
+		kc_store_release(&req->state, KC_DONE);
 		STAP_PROBE3(kcomm, receive, peer->index, packet.word, packet.len);
 		bytes += packet.len;
 		if (++next == conn->rx.due)

@@ -28,7 +28,7 @@ int kc_work_keep(struct kcomm_ep *ep, struct kc_work *work, const struct kcomm_o
  */
 typedef int kc_on_packet(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *packet);
 kc_on_packet kc_on_message, kc_on_am, kc_on_rma, kc_on_ready, kc_on_data, kc_on_wrote, kc_on_ack,
-	kc_on_cancel, kc_on_credit, kc_on_starved, kc_on_ping, kc_on_pong, kc_on_pace;
+	kc_on_cancel, kc_on_credit, kc_on_starved, kc_on_ping, kc_on_pong, kc_on_tally;
 
 /* send.c */
 /* Sends the work's envelope and cursor. The work is bound, and may be gone on return. */
@@ -88,9 +88,6 @@ kc_inline void kc_am_run(struct kcomm_ep *ep, const struct kcomm_am *am)
 void kc_offer(struct kcomm_ep *ep, struct kc_work *work, struct kc_offer *offer);
 /* Sends the cursor's bytes up to end, as DATA for their_id, and finishes the work. */
 void kc_stream(struct kcomm_ep *ep, struct kc_work *work, uint64_t their_id, size_t end);
-/* Keeps the sender of a TIMED piece informed of how long such pieces take to read. */
-void kc_pace_note(struct kcomm_ep *ep, struct kc_peer *peer, const struct kc_packet *piece,
-		  uint64_t ticks);
 
 /* fill.c: the receiving half */
 /* Takes what fits of the offer into the bound work's cursor, and finishes the work. */
@@ -129,6 +126,10 @@ kc_inline bool kc_abort_if_stale(struct kcomm_ep *ep, struct kc_work *work)
 /* credit.c and flush.c, for a busy peer. False while it must stay one. */
 bool kc_credit_retry(struct kcomm_ep *ep, struct kc_peer *peer);
 bool kc_flush_advance(struct kcomm_ep *ep, struct kc_peer *peer);
+/* Tells a peer, before closing, how much has come from it. */
+void kc_flush_tally(struct kc_peer *peer);
+/* How a flush ends when its peer is gone. */
+int kc_flush_verdict(struct kc_peer *peer);
 /* Before sleeping: gives starved peers even the little that they are owed. */
 void kc_credit_settle(struct kcomm_ep *ep);
 /* Waits until the peer has answered once, and so has shared its heap; or is gone. */

@@ -20,7 +20,7 @@ static struct kc_req *take_spare(struct kcomm_ep *ep)
 	return req;
 }
 
-static void retire(struct kcomm_ep *ep, struct kc_req *req, enum kc_req_state state)
+kc_inline void retire(struct kcomm_ep *ep, struct kc_req *req, enum kc_req_state state)
 {
 	if (!(req->flags & KC_REQ_OWNED)) {
 		kc_store_release(&req->state, state);
@@ -39,8 +39,8 @@ void kc_free_spare_reqs(struct kcomm_ep *ep)
 		free(take_spare(ep));
 }
 
-static int start(struct kcomm_ep *ep, struct kcomm_req *callers, struct kcomm_cq *cq,
-		 kcomm_handler *handler, struct kcomm_counter *counter, struct kc_req **out)
+kc_inline int start(struct kcomm_ep *ep, struct kcomm_req *callers, struct kcomm_cq *cq,
+		    kcomm_handler *handler, struct kcomm_counter *counter, struct kc_req **out)
 {
 	struct kc_req *req;
 
@@ -103,7 +103,7 @@ void kc_req_abandon(struct kcomm_ep *ep, struct kc_req *req)
 }
 
 /* Makes the completion visible. A handler still has to be called. */
-static void tell(struct kcomm_ep *ep, struct kc_req *req, struct kcomm_event *event)
+kc_inline void tell(struct kcomm_ep *ep, struct kc_req *req, struct kcomm_event *event)
 {
 	struct kc_req *posted = req->flags & KC_REQ_PART ? req->whole : req;
 	bool has_event = req->flags & (KC_REQ_CQ | KC_REQ_HANDLER);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * The short forms of sending and receiving. Each does the commonest case on the spot, with
- * no lock, call or allocation, and spells anything else as an op.
+ * The calls that post messages. Each does the commonest case on the spot, with no lock, call
+ * or allocation, and hands anything else to kc_post() as an op.
  */
 #include <sys/sdt.h>
 
@@ -39,17 +39,27 @@ kc_inline bool try_send(struct kcomm_ep *ep, struct kc_peer *peer, uint32_t cont
 	return true;
 }
 
+/* Where a plain receive would queue, or NULL if posting it takes more than that. */
+kc_inline struct kc_entry *entry_for(struct kcomm_ep *ep, struct kc_peer *peer, uint64_t source,
+				     uint64_t tag, const void *buf, size_t len)
+{
+	struct kc_entry *entry;
+
+	if (unlikely(!peer || !peer->watched || !buf || len > SSIZE_MAX || !ep->match.room))
+		return NULL;
+	entry = kc_match_entry(&ep->match, source, tag);
+	return unlikely(entry->stored) ? NULL : entry;
+}
+
 /* True if the receive is posted. */
 kc_inline bool try_recv(struct kcomm_ep *ep, struct kc_peer *peer, int index, uint64_t tag,
 			void *buf, size_t len, struct kc_req *req)
 {
-	struct kc_entry *entry;
+	struct kc_entry *entry = unlikely(tag == KCOMM_ANY_TAG) ?
+					 NULL :
+					 entry_for(ep, peer, kc_source(index, 0), tag, buf, len);
 
-	if (unlikely(!peer || !peer->watched || tag == KCOMM_ANY_TAG || !buf || len > SSIZE_MAX ||
-		     !ep->match.room))
-		return false;
-	entry = kc_match_entry(&ep->match, kc_source(index, 0), tag);
-	if (unlikely(entry->stored))
+	if (unlikely(!entry))
 		return false;
 	req->status = (struct kcomm_status){ .peer = index, .tag = tag, .len = len, .buf = buf };
 	req->state = KC_POSTED;
@@ -214,4 +224,54 @@ int kcomm_recv(struct kcomm_ep *ep, int peer, uint64_t tag, void *buf, size_t le
 	if (status)
 		*status = req.status;
 	return kc_leave(ep, err);
+}
+
+/* A send or a receive that differs from a short form only in its channel and who is told. */
+kc_inline bool is_plain(const struct kcomm_op *op)
+{
+	return (op->opcode == KCOMM_OP_SEND || op->opcode == KCOMM_OP_RECV) &&
+	       !((op->flags & ~KCOMM_NOWAIT) | op->ignore | (uintptr_t)op->tile |
+		 (uintptr_t)op->iov | (uintptr_t)op->fill | (uintptr_t)op->message);
+}
+
+/* True if it is posted. Errors are left to kc_post(). */
+static bool try_post(struct kcomm_ep *ep, const struct kcomm_op *op, struct kcomm_req *callers)
+{
+	struct kc_peer *peer = entered_peer(ep, op->peer);
+	struct kc_entry *entry;
+	struct kc_req *req;
+
+	if (!peer || kc_check_op(ep, op, callers) || kc_req_start(ep, op, callers, &req))
+		return false;
+	req->status.len = op->len;
+	if (op->opcode == KCOMM_OP_SEND) {
+		if (try_send(ep, peer, KC_MESSAGE | op->channel << KC_TOP_SHIFT, op->tag, op->buf,
+			     op->len, KC_EAGER_MAX, NULL)) {
+			kc_complete(ep, req, 0);
+			return true;
+		}
+	} else if ((entry = entry_for(ep, peer, kc_source(op->peer, op->channel), op->tag, op->buf,
+				      op->len))) {
+		req->status.buf = (void *)op->buf;
+		kc_store(&req->state, KC_POSTED);
+		kc_posted_push(&ep->match, &entry->posted, req);
+		return true;
+	}
+	kc_req_abandon(ep, req);
+	return false;
+}
+
+int kcomm_post(struct kcomm_ep *ep, const struct kcomm_op *op, struct kcomm_req *req)
+{
+	int err;
+
+	if (!op)
+		return kc_fail_null("op");
+	if (op->channel >= KCOMM_CHANNELS)
+		return kc_fail(-EINVAL, "channel is %u; the last is %u", op->channel,
+			       KCOMM_CHANNELS - 1);
+	err = kc_enter(ep);
+	if (err)
+		return err;
+	return kc_leave(ep, is_plain(op) && try_post(ep, op, req) ? 0 : kc_post(ep, op, req));
 }

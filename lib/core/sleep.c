@@ -95,7 +95,7 @@ static bool arm(struct kcomm_ep *ep, struct kc_req *reqs, size_t count)
 		disarm(ep);
 		return false;
 	}
-	ep->lock.events = ep->events;
+	kc_store(&ep->lock.events, ep->events);
 	set_timer(ep);
 	kc_status_note(ep, reqs, count);
 	return true;

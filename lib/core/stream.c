@@ -9,7 +9,7 @@
 #include "util/clock.h"
 
 #define PIECE (16 * KC_KIB)
-#define PIECES_PER_TURN 8 /* so that both directions move at once */
+#define PIECES_PER_TURN 2 /* so that both directions move at once */
 
 void kc_offer(struct kcomm_ep *ep, struct kc_work *work, struct kc_offer *offer)
 {
@@ -25,52 +25,29 @@ void kc_offer(struct kcomm_ep *ep, struct kc_work *work, struct kc_offer *offer)
 		kc_loan_expose(work, offer, false);
 }
 
-/*
- * Which stores are faster depends on whether the two cores share a cache, which may change.
- * A pipeline goes at the pace of its slower end, so the reader's time counts too.
- */
-static uint32_t copy_piece(struct kcomm_ep *ep, struct kc_work *work, void *room, size_t len)
+/* Which stores are faster depends on whether the two cores share a cache, which may change. */
+static void copy_piece(struct kcomm_ep *ep, struct kc_work *work, void *room, size_t len)
 {
 	struct kc_peer *peer = work->peer;
+	bool plain = work->cursor.layout == KC_PLAIN;
 	bool choose = peer->local && ep->settings.copy != KC_COPY_CACHED &&
 		      ep->settings.copy != KC_COPY_STREAMING;
+	struct kc_chooser *chooser = &peer->stores[plain];
 	enum kc_stores stores =
-		choose ? peer->stores.way : peer->local && ep->settings.copy == KC_COPY_STREAMING;
+		choose ? chooser->way : peer->local && ep->settings.copy == KC_COPY_STREAMING;
 	bool timed = choose && len >= PIECE / 2;
 	uint64_t ticks = timed ? kc_ticks() : 0;
 
 	kc_cursor_gather(&work->cursor, room, len, stores);
 	if (timed) {
-		ticks = kc_max(kc_ticks() - ticks, peer->their_pace[stores] * len / KC_KIB);
-		kc_chooser_record(&peer->stores, stores, ticks, len);
-		peer->conn->status->streaming = peer->stores.best;
+		ticks = kc_ticks() - ticks;
+		/* The reader fetches streamed bytes from memory, at half the pace of a plain copy. */
+		kc_chooser_record(chooser, stores, stores == KC_STREAMING ? 2 * ticks : ticks, len);
+		peer->conn->status->streaming = chooser->best;
 	}
 	ep->stats->pipelined_pieces++;
 	ep->stats->pipelined_bytes += len;
 	ep->stats->streaming_bytes += stores == KC_STREAMING ? len : 0;
-	return KC_DATA | (timed ? KC_TIMED : 0) | stores << KC_TOP_SHIFT;
-}
-
-void kc_pace_note(struct kcomm_ep *ep, struct kc_peer *peer, const struct kc_packet *piece,
-		  uint64_t ticks)
-{
-	unsigned stores = kc_top_of(piece->control) % 2;
-	struct kc_pace *pace = &peer->pace[stores];
-	uint32_t cost = kc_min(ticks * KC_KIB / piece->len + 1, UINT32_MAX);
-
-	/* The least of a few ignores interrupts. Only a real change is worth a packet. */
-	pace->least = pace->count++ % 4 ? kc_min(pace->least, cost) : cost;
-	if (pace->count % 4 ||
-	    kc_max(pace->least, pace->told) * 3 < kc_min(pace->least, pace->told) * 4)
-		return;
-	pace->told = pace->least;
-	kc_reply(ep, peer, KC_PACE, (uint64_t)pace->told << 1 | stores, NULL, 0);
-}
-
-int kc_on_pace(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *packet)
-{
-	peer->their_pace[packet->word % 2] = packet->word >> 1;
-	return 0;
 }
 
 static bool end_stream(struct kcomm_ep *ep, struct kc_work *work)
@@ -98,7 +75,8 @@ static bool push_pieces(struct kcomm_ep *ep, struct kc_work *work)
 		room = turn < PIECES_PER_TURN ? kc_reserve(work->peer, len) : NULL;
 		if (!room)
 			return false;
-		kc_commit(work->peer, copy_piece(ep, work, room, len), work->their_id, len);
+		copy_piece(ep, work, room, len);
+		kc_commit(work->peer, KC_DATA, work->their_id, len);
 		ep->events++;
 	}
 	return end_stream(ep, work);

@@ -36,7 +36,7 @@ kc_inline int kc_wait_until(struct kcomm_ep *ep, struct kc_waiter *waiter, bool 
 		kc_poll(ep);
 		if (is_ready(arg))
 			return 0;
-		if (likely(--polls))
+		if (likely(--polls && !kc_load(&ep->lock.wanted)))
 			continue;
 		err = kc_wait_step(ep, waiter);
 		if (is_ready(arg))

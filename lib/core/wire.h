@@ -9,14 +9,14 @@
  *   PUT, GET           id         kc_rma_wire, a tile if TILED, a small put's payload
  *   ATOMIC    op,type  id         kc_rma_wire
  *   READY              id         kc_ready: send these bytes of a large transfer
- *   DATA      stores   id         the next bytes of one
+ *   DATA               id         the next bytes of one
  *   WROTE              id         those bytes were written directly instead
  *   ACK                id         kc_ack: that work is over
  *   CANCEL             id         withdraw that message, if it is still unmatched
  *   CREDIT             bytes
  *   STARVED            all the credit that the sender has been given
- *   PACE               ticks to read a KiB of TIMED data, above a bit for its stores
  *   PING, PONG         a mark, echoed
+ *   TALLY              the price of all that reached an endpoint which is now closing
  */
 #ifndef KC_CORE_WIRE_H
 #define KC_CORE_WIRE_H
@@ -40,7 +40,7 @@ enum kc_kind {
 	KC_STARVED,
 	KC_PING,
 	KC_PONG,
-	KC_PACE,
+	KC_TALLY,
 };
 
 #define KC_KIND_MASK 0xf
@@ -59,7 +59,6 @@ enum {
 	KC_BY_ID = 1 << 12,
 	KC_TILED = 1 << 14,
 	KC_LEASED = 1 << 15, /* on a LARGE message: a kc_lease comes last */
-	KC_TIMED = 1 << 15, /* on DATA */
 };
 
 #define KC_EAGER_MAX (16 * KC_KIB)

@@ -212,3 +212,33 @@ CASE(flush_covers_only_earlier_sends)
 	nudge(1);
 	WAIT(&after);
 }
+
+/* The receiver closes before it can answer, which must not look like a loss. */
+CASE(flush_to_a_peer_that_took_all_and_left)
+{
+	if (rank == 1) {
+		expect_pattern(0, 1, 8);
+		expect_pattern(0, 2, LARGE);
+		OK(leave());
+		return;
+	}
+	send_pattern(1, 1, 8);
+	send_pattern(1, 2, LARGE);
+	await_exit(1);
+	OK(kcomm_flush(ep, 1, FOREVER));
+	OK(kcomm_flush(ep, 1, FOREVER));
+}
+
+CASE(flush_to_a_peer_that_missed_one, .flags = SHM_ONLY)
+{
+	if (rank == 1) {
+		expect_pattern(0, 1, 8);
+		OK(leave());
+		return;
+	}
+	send_pattern(1, 1, 8);
+	await_exit(1);
+	/* It succeeds, since nothing has told this rank of the close. */
+	OK(kcomm_inject(ep, 1, 2, "lost", 4));
+	EQ(kcomm_flush(ep, 1, FOREVER), -ECONNRESET);
+}
