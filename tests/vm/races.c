@@ -7,6 +7,8 @@
 #include "support.h"
 
 #define LEN (128 * PAGE)
+/* The runner's hang detector is restarted for each round, since a full run has many. */
+#define ROUND_HANG_S 120
 
 struct duel {
 	struct kcdev_grant grant;
@@ -65,6 +67,7 @@ TEST(user, either_side_is_killed_in_mid_copy)
 	for (size_t round = 0; round < rounds; round++) {
 		pid_t sides[2];
 
+		alarm(ROUND_HANG_S);
 		*duel = (struct duel){ .by_command = round & 2 };
 		sides[0] = fork_child();
 		if (!sides[0])
@@ -144,6 +147,7 @@ TEST(user, revocation_races_faults_and_copies)
 		int pin = OK(try_pin(&owner, memory, LEN, RW, &writer.grant));
 		pthread_t thread;
 
+		alarm(ROUND_HANG_S);
 		writer.handle = OK(try_attach(&peer, writer.grant));
 		thread = start_thread(round % 4 ? write_by_faults : write_by_commands, &writer);
 		await_passes(&writer, 1);
