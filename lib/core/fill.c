@@ -94,9 +94,12 @@ void kc_fill_finish(struct kcomm_ep *ep, struct kc_work *work)
 		/* Behind another transfer, only the time since that ended is its own. */
 		uint64_t ticks = now - kc_max(work->start_ticks, peer->filled_ticks);
 
-		/* A direct copy also slows the sender's next write to its buffer, unseen here. */
+		/* Unseen here, a direct copy also slows the sender's next write to its buffer. */
 		kc_chooser_record(work->chooser, work->way,
-				  work->flags & KC_WORK_DIRECT ? ticks + ticks / 4 : ticks,
+				  (work->flags & (KC_WORK_DIRECT | KC_WORK_REPEATS)) ==
+						  KC_WORK_DIRECT ?
+					  ticks + ticks / 2 :
+					  ticks,
 				  work->end);
 		peer->filled_ticks = now;
 	}
@@ -165,6 +168,9 @@ static bool choose_direct(struct kcomm_ep *ep, struct kc_work *work, bool mapped
 		return false;
 	if (ep->settings.large == (mapped ? KC_LARGE_MAPPED : KC_LARGE_CMA))
 		return true;
+	/* The kernel's copy wins only if the bytes are in this core's cache from the last time. */
+	if (!mapped && !(work->flags & KC_WORK_REPEATS))
+		return false;
 	work->chooser = &work->peer->paths[mapped][kc_min(class, KC_SIZE_CLASSES - 1)];
 	work->way = work->chooser->way;
 	work->start_ticks = kc_ticks();
@@ -240,7 +246,8 @@ void kc_fill_accept(struct kcomm_ep *ep, struct kc_work *work, uint64_t their_id
 	work->their_id = their_id;
 	work->their_offset = offer->offset;
 	work->their_address = offer->address;
-	work->flags |= ack || !work->end ? KC_WORK_ACKS : 0;
+	work->flags |=
+		(ack || !work->end ? KC_WORK_ACKS : 0) | (offer->repeats ? KC_WORK_REPEATS : 0);
 	if (!work->peer->sending)
 		kc_peer_connect(work->peer, true);
 	if (!work->end)

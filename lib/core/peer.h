@@ -76,6 +76,7 @@ struct kc_peer {
 	struct kc_chooser stores[2]; /* for pieces of scattered buffers, and of plain ones */
 	/* Pipelined or direct, for its large messages: by CMA, and with a buffer mapped. */
 	struct kc_chooser paths[2][KC_SIZE_CLASSES];
+	uint64_t offered; /* a digest of the last large message to it */
 	size_t warmed; /* bytes that it pipelined before timing began */
 	unsigned fills_active;
 	uint64_t filled_ticks; /* when its last transfer to here ended */

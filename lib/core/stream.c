@@ -11,6 +11,19 @@
 #define PIECE (16 * KC_KIB)
 #define PIECES_PER_TURN 2 /* so that both directions move at once */
 
+/* Judged by a few words, since only the choice of path rests on it. */
+static bool seems_unchanged(struct kc_peer *peer, const struct kc_cursor *cursor)
+{
+	uint64_t last = peer->offered, word;
+
+	peer->offered = (uintptr_t)cursor->base;
+	for (size_t i = 0; i < 3; i++) {
+		memcpy(&word, cursor->base + i * (cursor->len - sizeof(word)) / 2, sizeof(word));
+		peer->offered = peer->offered * 31 + word;
+	}
+	return peer->offered == last;
+}
+
 void kc_offer(struct kcomm_ep *ep, struct kc_work *work, struct kc_offer *offer)
 {
 	const struct kc_cursor *cursor = &work->cursor;
@@ -20,6 +33,7 @@ void kc_offer(struct kcomm_ep *ep, struct kc_work *work, struct kc_offer *offer)
 	offer->address = plain ? (uintptr_t)cursor->base : 0;
 	offer->offset =
 		plain ? kc_heap_offset(&ep->heap, cursor->base, cursor->len) : KC_NOT_MAPPED;
+	offer->repeats = plain && cursor->len > KC_EAGER_MAX && seems_unchanged(work->peer, cursor);
 	work->flags |= KC_WORK_OFFERING;
 	if (!work->peer->local)
 		kc_loan_expose(work, offer, false);

@@ -68,6 +68,7 @@ struct kc_offer {
 	uint64_t len;
 	uint64_t address; /* if they are contiguous, or 0 */
 	uint64_t offset; /* in the sender's heap, or KC_NOT_MAPPED */
+	uint64_t repeats; /* a hint that they are the very bytes that were offered last */
 };
 
 /* Offered bytes that are pinned. The first head and the last tail of them follow this. */

@@ -27,6 +27,7 @@ enum {
 	KC_WORK_LENT = 1 << 14, /* its network has its transfer */
 	KC_WORK_REGISTERED = 1 << 15, /* it holds memory */
 	KC_WORK_LEASED = 1 << 16, /* a fill whose lease is still good */
+	KC_WORK_REPEATS = 1 << 17,
 };
 
 /* A one-sided operation, apart from its local buffer and its region. */
