@@ -5,7 +5,6 @@
 #include "team.h"
 
 #define HOP_TOLERANCE 1.3
-#define WARM_UP_SHARE 8 /* of a sample's length */
 
 /* Returns the time on the clock, which leaves out what the workload does between loops. */
 static int64_t run_rounds(struct run *run, uint64_t rounds)
@@ -43,13 +42,15 @@ static uint64_t rounds_to_fill(int64_t wanted_ns, uint64_t rounds, int64_t took_
 static uint64_t calibrate(struct run *run, int64_t sample_ns)
 {
 	uint64_t rounds = 1;
-	int64_t took_ns;
+	int64_t took_ns, warm_ns = 0;
 
-	run_rounds(run, 1); /* connections, registrations and page faults */
+	run_rounds(run, 1); /* connections and registrations */
+	/* For two samples' time, since libraries fault their buffers in as they go. */
 	do {
 		took_ns = run_rounds(run, rounds);
+		warm_ns += took_ns;
 		rounds = rounds_to_fill(sample_ns, rounds, took_ns);
-	} while (agree(run, &rounds, took_ns < sample_ns / WARM_UP_SHARE));
+	} while (agree(run, &rounds, warm_ns < 2 * sample_ns));
 	return rounds;
 }
 
