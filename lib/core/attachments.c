@@ -48,6 +48,7 @@ static void drop(struct kcomm_ep *ep, struct entry *entry)
 		kc_detach(ep->grants, &entry->attachment);
 		ep->stats->attachments--;
 	}
+	/* NOLINTNEXTLINE(clang-analyzer-*): the table is not empty while it has this entry */
 	HASH_DELETE(hh, ep->attachments->by_region, entry);
 	kc_list_remove(&entry->by_use);
 	free(entry);

@@ -60,6 +60,12 @@ static void unpin(struct kcomm_ep *ep, struct buffer *buffer)
 	buffer->charge = buffer->uses = 0;
 }
 
+static void unpin_if_stale(struct kcomm_ep *ep, struct buffer *buffer)
+{
+	if (buffer->charge && kc_hold_check(ep->grants, &buffer->pin.hold))
+		unpin(ep, buffer);
+}
+
 /* Unpins the buffer that was used longest ago. False if none is pinned. */
 static bool evict(struct kcomm_ep *ep)
 {
@@ -84,12 +90,9 @@ static bool make_room(struct kcomm_ep *ep, size_t charge)
 {
 	uint64_t used, limit, others;
 
-	for (size_t i = 0; i < BUFFERS; i++) {
-		struct buffer *buffer = &ep->pin_cache->buffers[i];
-
-		if (buffer->charge && kc_hold_revoked(&buffer->pin.hold))
-			unpin(ep, buffer);
-	}
+	/* After MADV_DONTNEED a pin keeps its old pages until somebody asks. */
+	for (size_t i = 0; i < BUFFERS; i++)
+		unpin_if_stale(ep, &ep->pin_cache->buffers[i]);
 	if (kc_pin_limit(ep->grants, &used, &limit))
 		return false;
 	others = used - kc_min(used, ep->stats->cache_bytes);
@@ -152,8 +155,7 @@ static const struct buffer *use(struct kcomm_ep *ep, const struct kc_offer *offe
 	struct buffer *buffer = look_up(ep, offer);
 
 	buffer->used_at = ++cache->clock;
-	if (buffer->charge && kc_hold_check(ep->grants, &buffer->pin.hold))
-		unpin(ep, buffer);
+	unpin_if_stale(ep, buffer);
 	buffer->uses++;
 	if (buffer->charge) {
 		ep->stats->cache_hits++;

@@ -110,8 +110,8 @@ kc_inline bool is_clear(const struct kcomm_ep *ep, const struct kc_peer *peer,
 			const struct kc_key *key)
 {
 	/* Now and then the general form gets a turn, to notice a death. */
-	return peer->id == key->owner && key->magic == KC_KEY_MAGIC &&
-	       kc_list_empty(&peer->lines[KC_LINE_RMA]) && ep->until_tick > 1;
+	return likely(peer->id == key->owner) && likely(key->magic == KC_KEY_MAGIC) &&
+	       likely(kc_list_empty(&peer->lines[KC_LINE_RMA])) && likely(ep->until_tick > 1);
 }
 
 /* True if it is done. All else, errors included, is left to the general form. */

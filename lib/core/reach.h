@@ -39,7 +39,10 @@ kc_inline void kc_reach_plain(const struct kc_access *access, char *base, void *
 	} else if (access->kind == KC_GET) {
 		kc_copy(buf, there, access->len);
 	} else {
-		old = kc_atomic_apply(&access->atomic, there);
+		/* A copy, so that a short form's access never needs an address. */
+		struct kc_atomic atomic = access->atomic;
+
+		old = kc_atomic_apply(&atomic, there);
 		if (buf)
 			kc_copy_tiny(buf, &old, access->len);
 	}
