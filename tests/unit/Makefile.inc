@@ -7,13 +7,19 @@ endif
 tests_unit_unit_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/lib $(CUNIT_CFLAGS)
 tests_unit_unit_LDADD = libkc.la $(CUNIT_LIBS) -lm
 tests_unit_unit_SOURCES = \
+	tests/unit/address.c \
 	tests/unit/boot.c \
+	tests/unit/chooser.c \
 	tests/unit/cursor.c \
 	tests/unit/fd.c \
 	tests/unit/heard.h \
+	tests/unit/ids.c \
 	tests/unit/log.c \
 	tests/unit/main.c \
+	tests/unit/match.c \
 	tests/unit/parse.c \
 	tests/unit/reduce.c \
+	tests/unit/ring.c \
 	tests/unit/settings.c \
-	tests/unit/unit.h
+	tests/unit/unit.h \
+	tests/unit/wire.c
