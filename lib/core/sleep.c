@@ -77,6 +77,9 @@ static bool arm(struct kcomm_ep *ep, struct kc_req *reqs, size_t count)
 		kc_batches_settle(ep);
 		return false;
 	}
+	/* The poll below is a quiet one, and would leave these waiting. */
+	if (ep->check_lonely && !was_quiet)
+		kc_peers_fail_receives(ep);
 	kc_credit_settle(ep);
 	kc_rouse(ep);
 	ep->disturbed = false;

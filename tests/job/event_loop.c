@@ -98,6 +98,22 @@ CASE(idle_descriptor_stays_quiet, .flags = VM)
 		CHECK(readable(-1));
 }
 
+CASE(arm_refuses_with_a_wildcard_that_nobody_is_left_to_match, .flags = SHM_ONLY)
+{
+	struct kcomm_req req;
+
+	if (rank == 1) {
+		OK(leave());
+		return;
+	}
+	EQ(kcomm_recv(ep, 1, 0, NULL, 0, NULL), -ECONNRESET);
+	arm();
+	GE(kcomm_progress(ep), 0);
+	OK(kcomm_irecv(ep, KCOMM_ANY_PEER, 0, NULL, 0, &req));
+	EQ(kcomm_arm(ep), -EAGAIN);
+	EQ(kcomm_wait(ep, &req, 0), -ECONNRESET);
+}
+
 CASE(arm_refuses_with_work_waiting, .flags = SHM_ONLY)
 {
 	struct kcomm_req req;
