@@ -17,11 +17,13 @@ static bool in_use(const struct kc_entry *entry)
 static int sweep(struct kc_match *match, size_t more)
 {
 	struct kc_entry *old = match->entries, *entries;
-	size_t old_size = old ? match->mask + 1 : 0, kept = 0;
+	size_t old_size = old ? match->mask + 1 : 0, kept = 0, stored = 0;
 	unsigned bits = MIN_BITS;
 
-	for (size_t i = 0; i < old_size; i++)
+	for (size_t i = 0; i < old_size; i++) {
 		kept += in_use(&old[i]);
+		stored += old[i].stored != NULL;
+	}
 	while ((size_t)1 << bits < 4 * kept + 2 * more)
 		bits++;
 	entries = calloc((size_t)1 << bits, sizeof(*entries));
@@ -31,6 +33,7 @@ static int sweep(struct kc_match *match, size_t more)
 	match->mask = ((size_t)1 << bits) - 1;
 	match->shift = 64 - bits;
 	match->room = (match->mask + 1) / 2;
+	match->stored_share = (sizeof(*entries) << bits) / kc_max(kept, 1) * stored;
 	for (size_t i = 0; i < old_size; i++)
 		if (in_use(&old[i]))
 			*kc_match_entry(match, old[i].source, old[i].tag) = old[i];

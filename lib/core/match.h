@@ -44,6 +44,7 @@ struct kc_match {
 	struct kc_req *masked;
 	struct kc_list stored;
 	size_t stored_count;
+	size_t stored_share; /* bytes of the table that they needed, at the last sweep */
 	bool by_tag; /* stored messages are under KCOMM_ANY_PEER too, from its first use on */
 };
 

@@ -84,6 +84,23 @@ CASE(large_messages_stay_at_the_sender, .attr = { .unexpected_max = CAP })
 	}
 }
 
+CASE(posted_receives_leave_the_cap_alone, .attr = { .unexpected_max = 16 * MIB })
+{
+	static struct kcomm_req reqs[40000];
+
+	if (rank == 1) {
+		await(0);
+		flood(1000, FLOOD_LEN);
+		send_word(0, 0, 7);
+		return;
+	}
+	for (size_t i = 0; i < COUNT(reqs); i++)
+		OK(kcomm_irecv(ep, 1, 2 + i, NULL, 0, &reqs[i]));
+	nudge(1);
+	EQ(recv_word(1, 0), 7);
+	drain(1, 1000, FLOOD_LEN);
+}
+
 /* The awaited message is behind more than the cap can hold. */
 CASE(hopeless_receive, .attr = { .unexpected_max = CAP }, .flags = VM)
 {
