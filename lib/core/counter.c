@@ -51,13 +51,15 @@ uint64_t kcomm_counter_errors(const struct kcomm_counter *counter)
 	return counter ? kc_load_acquire(&counter->errors) : 0;
 }
 
-void kc_counter_count(struct kcomm_counter *counter, const struct kcomm_status *status)
+void kc_counter_note_failure(struct kcomm_counter *counter, const struct kcomm_status *status)
 {
-	if (unlikely(status->error)) {
-		kc_store_release(&counter->errors, counter->errors + 1);
-		if (!counter->failure.error)
-			counter->failure = *status;
-	}
+	kc_store_release(&counter->errors, counter->errors + 1);
+	if (!counter->failure.error)
+		counter->failure = *status;
+}
+
+void kc_counter_count(struct kcomm_counter *counter)
+{
 	counter->pending--;
 	kc_store_release(&counter->count, counter->count + 1);
 }

@@ -82,6 +82,7 @@ struct kcomm_ep {
 	int wake_fd;
 	int timer_fd;
 	bool woken; /* by kcomm_wake() */
+	unsigned wakers; /* threads that are still inside it */
 	bool armed; /* by kcomm_arm() */
 	bool disturbed; /* what a sleeper arranged may no longer hold */
 	bool needs_service;

@@ -118,10 +118,13 @@ static int end_test(struct kcomm_ep *ep)
 
 int kc_wait_step(struct kcomm_ep *ep, struct kc_waiter *waiter)
 {
+	bool overtaken;
 	int64_t now;
 
 	if (waiter->timeout_ns <= 0)
 		return end_test(ep);
+	/* First: while the lock is away, another thread may take kcomm_wake()'s event. */
+	overtaken = ep->mode & KC_SHARED && kc_give_way(ep);
 	if (waiter->interruptible && kc_load(&ep->woken) && kc_exchange(&ep->woken, false))
 		return kc_fail(-EINTR, "the wait was interrupted by kcomm_wake()");
 	now = kc_now_ns();
@@ -131,7 +134,7 @@ int kc_wait_step(struct kcomm_ep *ep, struct kc_waiter *waiter)
 	if (now >= waiter->deadline_ns)
 		return kc_fail(-ETIMEDOUT, "not complete after %g s",
 			       (double)waiter->timeout_ns / KC_SECOND);
-	if (ep->mode & KC_SHARED && kc_give_way(ep))
+	if (overtaken)
 		return 0;
 	if (!waiter->idle_ns || waiter->events != ep->events) {
 		bool first = !waiter->idle_ns;

@@ -106,6 +106,7 @@ void kc_req_abandon(struct kcomm_ep *ep, struct kc_req *req)
 kc_inline void tell(struct kcomm_ep *ep, struct kc_req *req, struct kcomm_event *event)
 {
 	struct kc_req *posted = req->flags & KC_REQ_PART ? req->whole : req;
+	struct kcomm_counter *counter = req->flags & KC_REQ_COUNTER ? req->counter : NULL;
 	bool has_event = req->flags & (KC_REQ_CQ | KC_REQ_HANDLER);
 
 	if (has_event) {
@@ -115,10 +116,13 @@ kc_inline void tell(struct kcomm_ep *ep, struct kc_req *req, struct kcomm_event 
 	}
 	if (req->flags & KC_REQ_CQ)
 		kc_cq_push(req->cq, event);
-	if (req->flags & KC_REQ_COUNTER)
-		kc_counter_count(req->counter, &req->status);
+	if (counter && unlikely(req->status.error))
+		kc_counter_note_failure(counter, &req->status);
 	ep->completed += (req->flags & (KC_REQ_OWNED | KC_REQ_TELLS)) != KC_REQ_OWNED;
 	retire(ep, req, has_event ? KC_IDLE : KC_DONE);
+	/* Last, since a thread that reads the count may free the request. */
+	if (counter)
+		kc_counter_count(counter);
 }
 
 static void defer(struct kcomm_ep *ep, struct kc_req *req)

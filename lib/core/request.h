@@ -113,7 +113,8 @@ int kc_cq_reserve(struct kcomm_cq *cq);
 /* Uses up a reservation. */
 void kc_cq_push(struct kcomm_cq *cq, const struct kcomm_event *event);
 void kc_cq_free_all(struct kcomm_ep *ep);
-void kc_counter_count(struct kcomm_counter *counter, const struct kcomm_status *status);
+void kc_counter_note_failure(struct kcomm_counter *counter, const struct kcomm_status *status);
+void kc_counter_count(struct kcomm_counter *counter);
 void kc_counter_free_all(struct kcomm_ep *ep);
 
 #endif

@@ -38,6 +38,9 @@ int kc_sleep_open(struct kcomm_ep *ep)
 
 void kc_sleep_close(struct kcomm_ep *ep)
 {
+	/* An interrupted wait may return, and its thread finalize, before kcomm_wake() is over. */
+	while (kc_load_acquire(&ep->wakers))
+		kc_nap(KC_US);
 	kc_fd_close(ep->timer_fd);
 	kc_fd_close(ep->wake_fd);
 	kc_fd_close(ep->epoll_fd);
@@ -113,13 +116,12 @@ void kc_awake(struct kcomm_ep *ep, int timeout_ms)
 	ep->armed = false;
 	if (timeout_ms) {
 		ep->lock.leader = true;
-		ep->lock.leader_roused = false;
 		kc_lock_release(ep);
 	}
 	count = epoll_wait(ep->epoll_fd, events, ARRAY_SIZE(events), timeout_ms);
 	if (timeout_ms) {
 		kc_lock_resume(ep);
-		ep->lock.leader = false;
+		ep->lock.leader = ep->lock.leader_roused = false;
 	}
 	ep->disturbed = true;
 	if (ep->lock.leader)
@@ -197,8 +199,10 @@ int kcomm_wake(struct kcomm_ep *ep)
 	/* No message: that would not be safe in a signal handler. */
 	if (!ep || ep->mode & KC_FORKED)
 		return ep ? -ECHILD : -EINVAL;
+	__atomic_fetch_add(&ep->wakers, 1, __ATOMIC_RELAXED);
 	kc_store_release(&ep->woken, true);
 	eventfd_write(ep->wake_fd, 1);
+	__atomic_fetch_sub(&ep->wakers, 1, __ATOMIC_RELEASE);
 	errno = saved;
 	return 0;
 }

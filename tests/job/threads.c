@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Clones, the thread-safe mode and the progress thread. */
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 
@@ -158,6 +159,46 @@ CASE(waiters_never_starve_a_sender, .ranks = { 2, 1 }, .variants = SAFE, .flags 
 	in_threads(WORKERS, wait_or_send);
 }
 
+static _Atomic bool enough;
+
+static void go_round(struct kcomm_ep *at, const struct kcomm_am *am, void *context)
+{
+	if (enough)
+		OK(kcomm_counter_add(counter, 1));
+	else
+		OK(kcomm_am_inject(at, rank, 0, NULL, 0));
+}
+
+static void lead_or_follow(int index)
+{
+	if (index == 0) {
+		OK(kcomm_counter_wait(counter, 1, FOREVER));
+		return;
+	}
+	nap(20 * MSEC);
+	nudge(1);
+	recv_word(1, 0);
+	enough = true;
+}
+
+/* The thread that wakes first is never idle again, until the other has returned. */
+CASE(a_busy_waiter_lets_a_sleeper_return, .variants = SAFE, .flags = THREADS)
+{
+	counter = new_counter();
+	OK(kcomm_am_register(ep, 0, go_round, NULL));
+	send_word(rank, 1, 0);
+	recv_word(rank, 1);
+	exchange(!rank, 8);
+	if (rank == 0) {
+		in_threads(2, lead_or_follow);
+		return;
+	}
+	await(0);
+	nap(20 * MSEC);
+	OK(kcomm_am_inject(ep, 0, 0, NULL, 0));
+	send_word(0, 0, 0);
+}
+
 static struct kcomm_req pending;
 
 static enum { BY_ADD, BY_WAKE, BY_CANCEL, BY_SEND, BY_POST, WAYS } way;
@@ -197,6 +238,19 @@ CASE(one_thread_rouses_another, .ranks = { 1 }, .variants = SAFE | BACKGROUND, .
 	}
 }
 
+CASE(an_armed_descriptor_is_roused_too, .ranks = { 1 }, .variants = SAFE, .flags = THREADS,
+     .env = { "KCOMM_SPIN=0" })
+{
+	counter = new_counter();
+	in_threads(2, sleep_or_rouse);
+	OK(kcomm_irecv(ep, 0, 0, NULL, 0, &pending));
+	settle();
+	while (kcomm_arm(ep) == -EAGAIN)
+		GE(kcomm_progress(ep), 0);
+	OK(kcomm_cancel(ep, &pending));
+	EQ(poll(&(struct pollfd){ .fd = kcomm_fd(ep), .events = POLLIN }, 1, 0), 1);
+}
+
 static void wake_often(int index)
 {
 	static _Atomic int woken;
@@ -218,6 +272,28 @@ CASE(wake_needs_no_thread_safety, .ranks = { 1 }, .flags = THREADS, .env = { "KC
 {
 	counter = new_counter();
 	in_threads(2, wake_often);
+}
+
+static void close_when_woken(int index)
+{
+	struct kcomm_req req;
+
+	if (index) {
+		OK(kcomm_wake(clones[0]));
+		return;
+	}
+	OK(kcomm_irecv(clones[0], 0, 0, NULL, 0, &req));
+	EQ(kcomm_wait(clones[0], &req, FOREVER), -EINTR);
+	OK(kcomm_finalize(clones[0]));
+}
+
+/* The sanitizers see it if kcomm_wake() is still at work on the endpoint by then. */
+CASE(the_woken_thread_may_finalize, .ranks = { 1 }, .flags = THREADS)
+{
+	for (int i = 0; i < scaled(20, 2000); i++) {
+		OK(kcomm_open(NULL, &clones[0]));
+		in_threads(2, close_when_woken);
+	}
 }
 
 static void fail_in_own_way(int index)
@@ -290,6 +366,22 @@ CASE(progress_thread_does_the_work, .variants = BACKGROUND, .env = { "KCOMM_CMA=
 	OK(kcomm_am_inject(ep, 1, 0, NULL, 0));
 	OK(kcomm_recv(ep, 1, 2, NULL, 0, NULL));
 	nudge(1);
+}
+
+/* The sanitizers see it if the request is still written to once it has been counted. */
+CASE(a_counted_request_may_be_freed, .ranks = { 1 }, .variants = BACKGROUND, .flags = THREADS)
+{
+	counter = new_counter();
+	for (uint64_t i = 0; i < 20; i++) {
+		struct kcomm_req *req = malloc(sizeof(*req));
+
+		POST(req, RECV, .peer = 0, .counter = counter);
+		OK(kcomm_inject(ep, 0, 0, NULL, 0));
+		while (kcomm_counter_read(counter) == i)
+			nap(USEC);
+		CHECK(kcomm_done(req));
+		free(req);
+	}
 }
 
 /* A signal for the process must go to one of the program's own threads. */
