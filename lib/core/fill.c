@@ -340,6 +340,9 @@ static bool rescue(struct kcomm_ep *ep, struct kc_work *work)
 		return true;
 	if (!pull(ep, work, from, to)) {
 		kc_list_remove(&work->in_line);
+		/* Junk may now lie over what the sender wrote, so its WROTE must not count. */
+		if (work->flags & KC_WORK_INVITED && kc_direct_closed(conn))
+			work->flags &= ~KC_WORK_FILLING;
 	} else if (kc_ring_empty(&conn->rx)) {
 		work->pulled = to;
 		work->chooser = NULL;

@@ -68,8 +68,11 @@ static bool end_stream(struct kcomm_ep *ep, struct kc_work *work)
 {
 	kc_list_remove(&work->in_line);
 	work->peer->streams_sent++;
-	if (!(work->flags & KC_WORK_ACKS))
-		kc_work_finish(ep, work, 0);
+	if (work->flags & KC_WORK_ACKS)
+		return true;
+	/* Pairs with kc_direct_closed(): a rescue that sees the buffer reused sees the last piece. */
+	kc_order_stores();
+	kc_work_finish(ep, work, 0);
 	return true;
 }
 

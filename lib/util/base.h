@@ -41,6 +41,16 @@ kc_inline void kc_fence(void)
 #endif
 }
 
+/* Orders earlier stores before later stores. */
+kc_inline void kc_order_stores(void)
+{
+#ifdef __x86_64__
+	__atomic_signal_fence(__ATOMIC_RELEASE);
+#else
+	__atomic_thread_fence(__ATOMIC_RELEASE);
+#endif
+}
+
 kc_inline void kc_cpu_relax(void)
 {
 #if defined(__x86_64__)
