@@ -64,7 +64,7 @@ bool kc_direct_busy(struct kc_shm_conn *conn, uint64_t what)
 {
 	uint64_t access;
 
-	if (!conn->tx.ring || conn->gone)
+	if (!conn->tx.ring || conn->hung_up)
 		return false;
 	kc_fence(); /* pairs with kc_direct_begin() */
 	access = kc_load_acquire(&conn->tx.ring->access);

@@ -90,7 +90,7 @@ bool kc_shm_leave_lanes(struct kc_shm_conn *conn)
 	for (struct kc_lane *lane = shm->lanes; lane < shm->lanes + KC_LANES; lane++) {
 		if (lane->conn != conn)
 			continue;
-		if (conn->gone || is_free(lane))
+		if (conn->hung_up || is_free(lane))
 			take_back(shm, lane);
 		lane->conn = NULL;
 		kept |= lane->ring != NULL;

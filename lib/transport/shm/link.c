@@ -277,7 +277,7 @@ static int take_note(struct kc_shm_conn *conn, const union note *note, int segme
 		return kc_shm_keep_gift(kc_shm_of(conn), note->name, segment, note->len);
 	if (note->kind != NOTE_BYE)
 		return kc_fail(-EPROTO, "a note of kind %u came out of turn", note->kind);
-	conn->said_bye = true;
+	conn->said_bye = conn->hung_up = true;
 	mark_gone(conn);
 	return 0;
 }
@@ -302,6 +302,7 @@ static bool read_link(struct kc_shm_conn *conn, struct kc_link *link)
 		unsettle(conn, RETRY_NS);
 		return false;
 	}
+	conn->hung_up |= got == -ECONNRESET;
 	if (got)
 		mark_gone(conn);
 	return true;

@@ -38,7 +38,8 @@ struct kc_shm_conn {
 	unsigned notes_wanted; /* bits, by enum kc_note_kind */
 	unsigned notes_sent;
 	int ring_fd; /* until it has been sent */
-	bool gone; /* a link has ended, or nobody listens */
+	bool gone; /* a link has ended or failed, or nobody listens */
+	bool hung_up; /* gone by the peer's own doing, so it touches nothing here any more */
 	bool said_bye;
 
 	struct kc_guard guard; /* the peer's */
