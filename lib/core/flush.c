@@ -74,7 +74,8 @@ int kc_on_pong(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *pack
 {
 	if (packet->word > peer->pinged)
 		return -EPROTO;
-	peer->ponged = packet->word;
+	/* A ping that had to wait in line may have been overtaken. */
+	peer->ponged = kc_max(peer->ponged, packet->word);
 	/* Now, since the peer's end may be next. */
 	kc_flush_advance(ep, peer);
 	return 0;
