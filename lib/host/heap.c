@@ -36,7 +36,7 @@ static int create_file(struct kc_heap *heap)
 		kc_fd_close(fd);
 		return err;
 	}
-	*heap->size = HEADER_LEN;
+	*heap->size = heap->len = HEADER_LEN;
 	heap->fd = fd;
 	return 0;
 }
@@ -49,7 +49,7 @@ static unsigned order_of(size_t len)
 static int add_spare(struct kc_heap *heap, unsigned order)
 {
 	struct kc_block *block = calloc(1, sizeof(*block));
-	uint64_t end = *heap->size + ((uint64_t)1 << order);
+	uint64_t end = heap->len + ((uint64_t)1 << order);
 	int err;
 
 	if (!block)
@@ -59,7 +59,8 @@ static int add_spare(struct kc_heap *heap, unsigned order)
 		free(block);
 		return err;
 	}
-	block->offset = *heap->size;
+	block->offset = heap->len;
+	heap->len = end;
 	kc_store_release(heap->size, end);
 	kc_list_append(&heap->spare[order], &block->spare);
 	return 0;

@@ -26,7 +26,8 @@ struct kc_block {
 
 struct kc_heap {
 	int fd; /* -1 until the first block */
-	uint64_t *size; /* the start of the header, for peers */
+	uint64_t len; /* of the file */
+	uint64_t *size; /* the start of the header: len, for peers */
 	void *blocks; /* a tsearch() tree, by address */
 	struct kc_list spare[64]; /* freed ranges of the file, by log2 of their length */
 };
