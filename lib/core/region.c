@@ -20,6 +20,11 @@ struct kc_regions {
 	struct kc_directory directory;
 };
 
+static int fail_no_memory(void)
+{
+	return kc_fail(-ENOMEM, "out of memory for a region");
+}
+
 static int add_spare(struct kcomm_ep *ep)
 {
 	struct kc_regions *regions = ep->regions;
@@ -37,7 +42,7 @@ static int add_spare(struct kcomm_ep *ep)
 	}
 	mr = aligned_alloc(KC_LINE, sizeof(*mr));
 	if (!mr)
-		return kc_fail_errno("allocate a region");
+		return fail_no_memory();
 	*mr = (struct kcomm_mr){
 		.ep = ep,
 		.record = (struct kc_record *)(regions->slab->ptr + regions->slab_used),
@@ -112,7 +117,7 @@ static int add(struct kcomm_ep *ep, void *addr, size_t len, unsigned flags, cons
 	if (!err && id && kc_region_find(ep, *id, true))
 		err = kc_fail(-EEXIST, "a region with id %" PRIu64 " is registered already", *id);
 	if (!err && !ep->regions && !(ep->regions = calloc(1, sizeof(*ep->regions))))
-		err = kc_fail_errno("allocate a region");
+		err = fail_no_memory();
 	if (!err && !ep->regions->spare)
 		err = add_spare(ep);
 	if (err)
@@ -134,7 +139,7 @@ static int add(struct kcomm_ep *ep, void *addr, size_t len, unsigned flags, cons
 	HASH_ADD(by_serial, ep->regions->by_serial, copy.serial, sizeof(uint64_t), mr);
 	if (!mr->by_serial.tbl) {
 		unpin(ep, mr);
-		return kc_fail(-ENOMEM, "out of memory for a region");
+		return fail_no_memory();
 	}
 
 	ep->regions->spare = mr->next;
@@ -228,6 +233,7 @@ void kc_regions_release(struct kcomm_ep *ep)
 	while (regions->spare) {
 		struct kcomm_mr *mr = regions->spare;
 
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): each is withdrawn only once */
 		regions->spare = mr->next;
 		free(mr);
 	}
