@@ -31,11 +31,14 @@ static void set_state(struct kcomm_region *region, enum kcdev_state state)
 	lockdep_assert_held(&region->lock);
 	if (region->state == state)
 		return;
-	WRITE_ONCE(region->state, state);
 	list_for_each_entry(handle, &region->holders, holder)
 		set_word(handle, state);
-	/* Pairs with the fence that a peer puts between its access and its look at the word. */
+	/*
+	 * Pairs with the fence that a peer puts between its access and its look at the word. The
+	 * state comes last, because a fault that finds it revoked shows the scratch page at once.
+	 */
 	smp_mb();
+	WRITE_ONCE(region->state, state);
 	trace_kcomm_region_state(region->grant.region, state);
 }
 

@@ -168,6 +168,47 @@ TEST(user, revocation_races_faults_and_copies)
 	}
 }
 
+/* The last holder's word is the last to change. */
+static void *read_until_revoked(void *arg)
+{
+	struct writer *reader = arg;
+	int state;
+
+	do {
+		char *map = map_handle(&reader->context, reader->handle, PAGE, PROT_READ), byte;
+
+		EXPECT(map != MAP_FAILED);
+		kc_store(&reader->passes, reader->passes + 1);
+		byte = kc_load(map);
+		kc_fence();
+		state = reader->context.status->states[reader->handle];
+		EXPECT(byte == 1 || state == KCDEV_REVOKED);
+		OK(munmap(map, PAGE));
+	} while (state != KCDEV_REVOKED);
+	return NULL;
+}
+
+TEST(user, scratch_page_never_shows_under_a_valid_word)
+{
+	char *memory = memset(map_anonymous(PAGE, MAP_PRIVATE), 1, PAGE);
+
+	for (size_t round = 0; round < unit_rounds(2); round++) {
+		struct context owner = open_context();
+		struct writer reader = { .context = open_context() };
+		int pin = OK(try_pin(&owner, memory, PAGE, RW, &reader.grant));
+		pthread_t thread;
+
+		for (int i = 1; i < KCDEV_MAX_HOLDERS; i++)
+			reader.handle = OK(try_attach(&reader.context, reader.grant));
+		thread = start_thread(read_until_revoked, &reader);
+		await_passes(&reader, 2);
+		OK(CALL(&owner, RELEASE, handle, .handle = pin));
+		pthread_join(thread, NULL);
+		close_context(&reader.context);
+		close_context(&owner);
+	}
+}
+
 /* From now on a missing page there waits for this descriptor to be closed. */
 static int stall_faults(void *memory, size_t len)
 {
