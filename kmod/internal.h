@@ -105,7 +105,6 @@ struct kcomm_pin {
 	struct page **pages;
 	unsigned long start;
 	unsigned long count;
-	unsigned int gup_flags;
 	bool dirty; /* peers may write them */
 	struct user_struct *payer; /* NULL with CAP_IPC_LOCK */
 };

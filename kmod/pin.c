@@ -40,7 +40,7 @@ static bool peers_may_write(struct page **pages, unsigned long count)
 	return true;
 }
 
-static int pin_pages(struct kcomm_pin *pin)
+static int pin_pages(struct kcomm_pin *pin, unsigned int gup_flags)
 {
 	unsigned long done = 0;
 	int ret = 0;
@@ -49,7 +49,7 @@ static int pin_pages(struct kcomm_pin *pin)
 		struct page **pages = pin->pages + done;
 		int got = pin_user_pages_fast(pin->start + (done << PAGE_SHIFT),
 					      min_t(unsigned long, pin->count - done, PIN_BATCH),
-					      pin->gup_flags | FOLL_LONGTERM, pages);
+					      gup_flags | FOLL_LONGTERM, pages);
 
 		if (got <= 0) {
 			ret = got == -ENOMEM ? got : -EFAULT;
@@ -71,20 +71,19 @@ static int pin_pages(struct kcomm_pin *pin)
 int kcomm_pin(struct kcomm_context *context, struct kcomm_pin *pin, unsigned long addr, u64 len,
 	      bool writable)
 {
+	bool write = writable || copies_on_write(context->mm, addr, addr + len);
 	int ret;
 
 	pin->start = addr & PAGE_MASK;
 	pin->count = DIV_ROUND_UP(offset_in_page(addr) + len, PAGE_SIZE);
 	pin->dirty = writable;
-	if (writable || copies_on_write(context->mm, addr, addr + len))
-		pin->gup_flags = FOLL_WRITE;
 
 	ret = kcomm_charge_pin(context, pin);
 	if (ret)
 		return ret;
 	pin->pages =
 		kvmalloc_array(pin->count, sizeof(*pin->pages), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
-	ret = pin->pages ? pin_pages(pin) : -ENOMEM;
+	ret = pin->pages ? pin_pages(pin, write ? FOLL_WRITE : 0) : -ENOMEM;
 	if (ret) {
 		kvfree(pin->pages);
 		kcomm_uncharge_pin(context, pin);
@@ -116,10 +115,13 @@ static long compare_some(struct kcomm_region *region, unsigned long first)
 
 	if (mmap_read_lock_killable(mm))
 		return -EINTR;
-	/* A pinned page is in memory. One that must be waited for, perhaps for ever, is another. */
+	/*
+	 * A pinned page is in memory. One that must be waited for, perhaps for ever, is another.
+	 * Only the pages' identity matters, whatever the owner's protections are now.
+	 */
 	got = pin_user_pages_remote(mm, pin->start + (first << PAGE_SHIFT),
 				    min_t(unsigned long, pin->count - first, COMPARE_BATCH),
-				    pin->gup_flags | FOLL_NOWAIT, now, NULL);
+				    FOLL_FORCE | FOLL_NOWAIT, now, NULL);
 	mmap_read_unlock(mm);
 	if (got <= 0) {
 		if (fatal_signal_pending(current))

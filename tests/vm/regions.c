@@ -184,6 +184,22 @@ TEST(user, harmless_changes_do_not_revoke)
 	expect_live(&pair, memory);
 }
 
+TEST(user, protected_pages_pass_a_check)
+{
+	const int protections[] = { PROT_READ, PROT_NONE };
+	char *memory = map_anonymous(LEN, MAP_PRIVATE);
+	struct pair pair = open_filled(memory, LEN, RW);
+
+	for (size_t i = 0; i < ARRAY_SIZE(protections); i++) {
+		OK(mprotect(memory, LEN, protections[i]));
+		OK(madvise(memory, LEN, MADV_FREE));
+		EXPECT_EQ(state_of(&pair), KCDEV_SUSPECT);
+		EXPECT_EQ(check(&pair), KCDEV_VALID);
+		OK(mprotect(memory, LEN, READ_WRITE));
+		expect_live(&pair, memory);
+	}
+}
+
 TEST(user, read_grant_on_untouched_memory_sees_later_stores)
 {
 	char *memory = map_anonymous(LEN, MAP_PRIVATE);
