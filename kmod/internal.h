@@ -19,6 +19,7 @@
 
 #include <linux/fs.h>
 #include <linux/kobject.h>
+#include <linux/llist.h>
 #include <linux/mm.h>
 #include <linux/mmu_notifier.h>
 #include <linux/slab.h>
@@ -128,7 +129,7 @@ struct kcomm_region {
 	struct kcomm_pin pin;
 
 	struct mmu_interval_notifier notifier;
-	struct work_struct stale_work;
+	struct llist_node stale;
 	struct mutex teardown_lock; /* makes a second revoker wait for the first */
 };
 
@@ -205,6 +206,7 @@ static inline bool kcomm_context_is_set_up(struct kcomm_context *context)
 /* user.c */
 int kcomm_user_join(struct kcomm_context *context);
 void kcomm_user_leave(struct kcomm_context *context);
+void kcomm_user_add_stale(struct kcomm_region *region);
 int kcomm_charge(struct kcomm_context *context, enum kcdev_limit limit, unsigned long amount);
 void kcomm_uncharge(struct kcomm_context *context, enum kcdev_limit limit, unsigned long amount);
 int kcomm_charge_pin(struct kcomm_context *context, struct kcomm_pin *pin);
@@ -244,6 +246,7 @@ struct kcomm_region *kcomm_region_find(struct kcomm_context *context,
 				       const struct kcdev_grant *grant);
 int kcomm_region_check(struct kcomm_region *region);
 void kcomm_region_revoke(struct kcomm_region *region);
+void kcomm_region_retire(struct kcomm_region *region);
 int kcomm_region_hold(struct kcomm_handle *handle);
 void kcomm_region_unhold(struct kcomm_handle *handle);
 

@@ -73,10 +73,9 @@ void kcomm_region_revoke(struct kcomm_region *region)
 	mutex_unlock(&region->teardown_lock);
 }
 
-static void revoke_stale(struct work_struct *work)
+/* Finishes what mark_stale() began. */
+void kcomm_region_retire(struct kcomm_region *region)
 {
-	struct kcomm_region *region = container_of(work, struct kcomm_region, stale_work);
-
 	kcomm_region_revoke(region);
 	kcomm_report_invalidation(region);
 	kcomm_region_put(region);
@@ -88,7 +87,7 @@ static void mark_stale(struct kcomm_region *region)
 	set_state(region, KCDEV_REVOKED);
 	kcomm_count(region->owner, KCOMM_INVALIDATIONS, 1);
 	kobject_get(&region->kobj);
-	queue_work(kcomm_workqueue, &region->stale_work);
+	kcomm_user_add_stale(region);
 }
 
 static bool follows_owner(const struct kcomm_region *region)
@@ -184,7 +183,7 @@ int kcomm_region_hold(struct kcomm_handle *handle)
 	return ret;
 }
 
-/* A region ends with its living owner's hold, or else with the last one. */
+/* A region ends with its living owner's hold, or else with the last. No peer waits for an owner. */
 void kcomm_region_unhold(struct kcomm_handle *handle)
 {
 	struct kcomm_region *region = handle->region;
@@ -195,7 +194,7 @@ void kcomm_region_unhold(struct kcomm_handle *handle)
 	list_del_init(&handle->holder);
 	region->holder_count--;
 	set_word(handle, KCDEV_REVOKED);
-	ends = !region->holder_count || (handle->owns && region->state != KCDEV_ORPHANED);
+	ends = region->state == KCDEV_ORPHANED ? !region->holder_count : handle->owns;
 	if (ends)
 		set_state(region, KCDEV_REVOKED);
 	spin_unlock(&region->lock);
@@ -261,7 +260,6 @@ static struct kcomm_region *alloc_region(struct kcomm_context *owner)
 	region->state = KCDEV_SUSPECT;
 	INIT_LIST_HEAD(&region->holders);
 	init_rwsem(&region->access);
-	INIT_WORK(&region->stale_work, revoke_stale);
 	mutex_init(&region->teardown_lock);
 	return region;
 }

@@ -27,6 +27,8 @@ MODULE_PARM_DESC(user_queue_mb, "MiB of segments that one user may have, touched
 /* It lasts as long as one of the user's contexts, to which every charge holds a reference. */
 struct kcomm_user {
 	atomic_long_t used[KCDEV_LIMIT_COUNT];
+	struct llist_head stale; /* regions, which keep their contexts */
+	struct work_struct stale_work;
 };
 
 static DEFINE_XARRAY(users);
@@ -108,6 +110,31 @@ void kcomm_uncharge_pin(struct kcomm_context *context, struct kcomm_pin *pin)
 	}
 }
 
+/* The last region may take the user with it. */
+static void retire_stale(struct work_struct *work)
+{
+	struct kcomm_user *user = container_of(work, struct kcomm_user, stale_work);
+	struct llist_node *oldest = llist_reverse_order(llist_del_all(&user->stale));
+	struct kcomm_region *region, *next;
+
+	llist_for_each_entry_safe(region, next, oldest, stale) {
+		kcomm_region_retire(region);
+		cond_resched();
+	}
+}
+
+/*
+ * Removing a notifier waits for a pause in changes to its address space, which the owner can put
+ * off for ever. So each user gets one worker, and cannot take those that others need.
+ */
+void kcomm_user_add_stale(struct kcomm_region *region)
+{
+	struct kcomm_user *user = region->owner->user;
+
+	if (llist_add(&region->stale, &user->stale))
+		queue_work(kcomm_workqueue, &user->stale_work);
+}
+
 static struct kcomm_user *find_or_add_user(kuid_t uid)
 {
 	struct kcomm_user *user = xa_load(&users, __kuid_val(uid));
@@ -115,7 +142,10 @@ static struct kcomm_user *find_or_add_user(kuid_t uid)
 	if (user)
 		return user;
 	user = kzalloc(sizeof(*user), GFP_KERNEL);
-	if (user && xa_insert(&users, __kuid_val(uid), user, GFP_KERNEL)) {
+	if (!user)
+		return NULL;
+	INIT_WORK(&user->stale_work, retire_stale);
+	if (xa_insert(&users, __kuid_val(uid), user, GFP_KERNEL)) {
 		kfree(user);
 		return NULL;
 	}

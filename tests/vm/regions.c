@@ -118,6 +118,19 @@ TEST(user, replacing_any_page_revokes)
 	}
 }
 
+TEST(user, one_unmapping_frees_more_regions_than_there_are_workers)
+{
+	const size_t count = 300;
+	struct context context = open_context();
+	char *memory = map_anonymous(count * PAGE, MAP_PRIVATE);
+
+	for (size_t i = 0; i < count; i++)
+		OK(try_pin(&context, memory + i * PAGE, PAGE, RW, NULL));
+	OK(munmap(memory, count * PAGE));
+	EXPECT_EQ(counter(&context, "invalidations"), count);
+	EVENTUALLY(counter(&context, "pinned_bytes") == 0);
+}
+
 TEST(user, freeing_revokes)
 {
 	char *large, *top;
