@@ -178,6 +178,9 @@ static int watch_for_exit(struct kcomm_context *context)
 	int ret =
 		mmu_interval_notifier_insert(&context->exit_notifier, current->mm, 0, 1, &exit_ops);
 
+	/* One that is added during an invalidation hears nothing until that has ended. */
+	if (!ret)
+		mmu_interval_read_begin(&context->exit_notifier);
 	if (ret != -EINTR)
 		return ret;
 	clear_bit_unlock(KCOMM_CLAIM_SETUP, &context->claims);
