@@ -13,8 +13,7 @@
 
 struct kcomm_subscriber {
 	struct list_head node;
-	struct net *net; /* its socket keeps this alive */
-	u32 port;
+	struct sock *socket; /* another user could bind its port before its close is heard of */
 	const struct cred *cred;
 	struct pid_namespace *pid_ns;
 	bool hears_all;
@@ -37,7 +36,7 @@ static int check_room(const struct kcomm_subscriber *new)
 	int count = 0;
 
 	list_for_each_entry(subscriber, &subscribers, node) {
-		if (net_eq(subscriber->net, new->net) && subscriber->port == new->port)
+		if (subscriber->socket == new->socket)
 			return -EALREADY;
 		count += uid_eq(subscriber->cred->euid, new->cred->euid);
 	}
@@ -46,6 +45,7 @@ static int check_room(const struct kcomm_subscriber *new)
 
 static void free_subscriber(struct kcomm_subscriber *subscriber)
 {
+	sock_put(subscriber->socket);
 	put_cred(subscriber->cred);
 	put_pid_ns(subscriber->pid_ns);
 	kfree(subscriber);
@@ -58,10 +58,10 @@ static int subscribe(struct sk_buff *skb, struct genl_info *info)
 
 	if (!subscriber)
 		return -ENOMEM;
-	subscriber->net = genl_info_net(info);
-	subscriber->port = info->snd_portid;
+	subscriber->socket = NETLINK_CB(skb).sk;
+	sock_hold(subscriber->socket);
 	/* The opener's, since a privileged program can be made to write to somebody's socket. */
-	subscriber->cred = get_cred(NETLINK_CB(skb).sk->sk_socket->file->f_cred);
+	subscriber->cred = get_cred(subscriber->socket->sk_socket->file->f_cred);
 	subscriber->pid_ns = get_pid_ns(task_active_pid_ns(current));
 	subscriber->hears_all = netlink_capable(skb, CAP_SYS_ADMIN);
 
@@ -75,15 +75,14 @@ static int subscribe(struct sk_buff *skb, struct genl_info *info)
 	return ret;
 }
 
-/* With no socket, all of them. */
-static void unsubscribe(const struct netlink_notify *socket)
+/* Drops those whose sockets have closed, or all. */
+static void unsubscribe(bool all)
 {
 	struct kcomm_subscriber *subscriber, *next;
 
 	mutex_lock(&subscribers_lock);
 	list_for_each_entry_safe(subscriber, next, &subscribers, node) {
-		if (!socket ||
-		    (net_eq(subscriber->net, socket->net) && subscriber->port == socket->portid)) {
+		if (all || sock_flag(subscriber->socket, SOCK_DEAD)) {
 			list_del(&subscriber->node);
 			free_subscriber(subscriber);
 		}
@@ -96,7 +95,7 @@ static int notice_close(struct notifier_block *block, unsigned long event, void 
 	const struct netlink_notify *socket = data;
 
 	if (event == NETLINK_URELEASE && socket->protocol == NETLINK_GENERIC)
-		unsubscribe(socket);
+		unsubscribe(false);
 	return NOTIFY_DONE;
 }
 
@@ -147,11 +146,11 @@ static int send_event(const struct kcomm_event *event, const struct kcomm_subscr
 	struct sk_buff *skb = genlmsg_new(EVENT_ROOM, GFP_KERNEL | __GFP_NOWARN);
 	int ret = skb ? put_event(skb, event, to) : -ENOMEM;
 
-	if (ret) {
+	if (!ret)
+		ret = sock_queue_rcv_skb(to->socket, skb);
+	if (ret)
 		nlmsg_free(skb);
-		return ret;
-	}
-	return genlmsg_unicast(to->net, skb, to->port);
+	return ret;
 }
 
 static void report(const struct kcomm_event *event)
@@ -209,5 +208,5 @@ void kcomm_monitor_exit(void)
 {
 	genl_unregister_family(&family);
 	netlink_unregister_notifier(&close_notifier);
-	unsubscribe(NULL);
+	unsubscribe(true);
 }

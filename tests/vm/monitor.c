@@ -171,7 +171,7 @@ TEST(user, netlink_counts_losses_and_subscribers)
 	for (int i = 1; i < 50; i++)
 		EXPECT_EQ(try_pin(&context, NULL, 9 * KC_MIB, RW, NULL), -EDQUOT);
 	while (is_readable(fd))
-		heard += recv(fd, &message, sizeof(message), 0) > 0;
+		heard += OK(recv(fd, &message, sizeof(message), 0)) > 0;
 	close_context(&context);
 	message = expect_event(fd, KCDEV_GENL_CONTEXT_CLOSED, getpid());
 	EXPECT(heard < 50);
