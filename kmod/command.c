@@ -53,8 +53,6 @@ static int copy(struct kcomm_region *region, const struct kcdev_command *command
 	bool put = command->op == KCDEV_OP_PUT;
 	u64 done = 0;
 
-	if (!access_ok(local, command->len))
-		return -EFAULT;
 	while (done < command->len) {
 		size_t step = min_t(u64, command->len - done, COPY_STEP), copied;
 
@@ -183,6 +181,8 @@ static int run_on(struct kcomm_region *region, const struct kcdev_command *comma
 		return -EACCES;
 	if (!kcomm_within(command->offset, command->len, region->len))
 		return -ERANGE;
+	if (is_copy(command) && !access_ok(u64_to_user_ptr(command->local), command->len))
+		return -EFAULT;
 	barrier_nospec();
 
 	state = kcomm_region_check(region);
