@@ -40,6 +40,15 @@ static bool peers_may_write(struct page **pages, unsigned long count)
 	return true;
 }
 
+static void unpin_pages(struct page **pages, unsigned long count, bool dirty)
+{
+	for (unsigned long done = 0; done < count; done += PIN_BATCH) {
+		unpin_user_pages_dirty_lock(pages + done,
+					    min_t(unsigned long, count - done, PIN_BATCH), dirty);
+		cond_resched();
+	}
+}
+
 static int pin_pages(struct kcomm_pin *pin, unsigned int gup_flags)
 {
 	unsigned long done = 0;
@@ -63,7 +72,7 @@ static int pin_pages(struct kcomm_pin *pin, unsigned int gup_flags)
 		cond_resched();
 	}
 	if (ret)
-		unpin_user_pages(pin->pages, done);
+		unpin_pages(pin->pages, done, false);
 	return ret;
 }
 
@@ -96,7 +105,7 @@ int kcomm_pin(struct kcomm_context *context, struct kcomm_pin *pin, unsigned lon
 
 void kcomm_unpin(struct kcomm_context *context, struct kcomm_pin *pin)
 {
-	unpin_user_pages_dirty_lock(pin->pages, pin->count, pin->dirty);
+	unpin_pages(pin->pages, pin->count, pin->dirty);
 	kvfree(pin->pages);
 	pin->pages = NULL;
 	kcomm_uncharge_pin(context, pin);
@@ -151,6 +160,6 @@ int kcomm_pin_compare(struct kcomm_region *region)
 			break;
 		cond_resched();
 	}
-	mmput(mm);
+	mmput_async(mm); /* if the owner has exited meanwhile, its teardown is not the caller's job */
 	return min(ret, 0L);
 }
