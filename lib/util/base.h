@@ -64,7 +64,7 @@ kc_inline void kc_prefetch_to_write(const void *ptr)
 {
 #ifdef __x86_64__
 	/* The compiler would emit this only for a newer baseline; older CPUs ignore it. */
-	__asm__("prefetchw %a0" : : "p"(ptr));
+	__asm__("prefetchw %0" : : "m"(*(const char *)ptr));
 #else
 	__builtin_prefetch(ptr, 1);
 #endif
