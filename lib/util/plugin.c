@@ -3,6 +3,7 @@
 #include "util/plugin.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -38,6 +39,15 @@ static int find(const char *name, char path[PATH_MAX])
 	return kc_fail(-ENOENT, "the plug-in %s is not installed", path);
 }
 
+static bool no_descriptor_is_free(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd >= 0)
+		close(fd);
+	return fd < 0 && errno == EMFILE;
+}
+
 int kc_plugin_load(const char *name, const void **table)
 {
 	__typeof__(kcomm_plugin) *start;
@@ -49,6 +59,9 @@ int kc_plugin_load(const char *name, const void **table)
 		return err;
 	handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
 	start = handle ? dlsym(handle, "kcomm_plugin") : NULL;
+	/* dlopen() gives no errno, and this cause has a remedy. */
+	if (!start && no_descriptor_is_free(path))
+		return kc_fail_errno("load a plug-in");
 	if (!start)
 		return kc_fail(-ELIBACC, "cannot load the %s plug-in: %s", name, dlerror());
 	*table = start(PACKAGE_VERSION, &services);

@@ -39,7 +39,8 @@ int kc_tcp_socket(struct kc_tcp *tcp, int family)
 
 static int watch(struct kc_tcp *tcp, struct kc_tcp_link *link, int how)
 {
-	struct epoll_event event = { EPOLLIN | (link->blocked ? EPOLLOUT : 0), { .ptr = link } };
+	struct epoll_event event = { (link->polled ? 0 : EPOLLIN) | (link->blocked ? EPOLLOUT : 0),
+				     { .ptr = link } };
 
 	return epoll_ctl(tcp->epoll_fd, how, link->fd, &event);
 }
@@ -79,6 +80,14 @@ void kc_tcp_link_block(struct kc_tcp_link *link, bool blocked)
 	if (link->blocked == blocked)
 		return;
 	link->blocked = blocked;
+	watch(kc_tcp_of(link->conn), link, EPOLL_CTL_MOD);
+}
+
+void kc_tcp_link_poll(struct kc_tcp_link *link, bool polled)
+{
+	if (link->polled == polled)
+		return;
+	link->polled = polled;
 	watch(kc_tcp_of(link->conn), link, EPOLL_CTL_MOD);
 }
 

@@ -10,8 +10,8 @@
 #include "util/random.h"
 
 #define EVENTS_MAX 64
-#define HOT_STREAK 4 /* events in a row, after which a link is read without asking epoll */
-#define HOT_POLLS 8 /* for each that does ask */
+#define HOT_STREAK 16 /* events in a row, after which a link is polled */
+#define HOT_POLLS 8 /* of it, for each look at the others */
 #define IDLE_POLLS 1024 /* after which the sockets must not slow the peers on this node */
 #define IDLE_LOOK_NS (5 * KC_US)
 #define RETRY_NS (10 * KC_MS)
@@ -85,12 +85,29 @@ static void free_closed_links(struct kc_tcp *tcp)
 	kc_list_init(&tcp->closed);
 }
 
+static void cool(struct kc_tcp *tcp)
+{
+	if (tcp->hot)
+		kc_tcp_link_poll(tcp->hot, false);
+	tcp->streak = 0;
+}
+
+/* Reading a link that has all the traffic saves a system call here, and a wake-up at its sender. */
+static void warm(struct kc_tcp *tcp, struct kc_tcp_link *link)
+{
+	if (link != tcp->hot)
+		cool(tcp);
+	tcp->hot = link;
+	if (++tcp->streak != HOT_STREAK)
+		return;
+	kc_tcp_link_poll(link, true);
+	kc_tcp_upcall(tcp, stirred);
+}
+
 static void attend(struct kc_tcp *tcp, struct kc_tcp_link *link, uint32_t events)
 {
-	if (link->state == KC_TCP_PROVEN) {
-		tcp->streak = link == tcp->hot ? kc_min(tcp->streak + 1, HOT_STREAK) : 0;
-		tcp->hot = link;
-	}
+	if (link->state == KC_TCP_PROVEN)
+		warm(tcp, link);
 	if (events & EPOLLOUT && (link->state == KC_TCP_HAILED || link->state == KC_TCP_PROVEN))
 		kc_tcp_write(link);
 	if (link->state == KC_TCP_STRANGER)
@@ -123,6 +140,7 @@ static bool may_rest(struct kc_tcp *tcp)
 		tcp->idle_polls++;
 		return false;
 	}
+	cool(tcp);
 	now = kc_now_ns();
 	if (now - tcp->looked_ns < IDLE_LOOK_NS)
 		return true;
@@ -138,14 +156,18 @@ static bool tcp_poll(struct kc_transport *transport)
 	tcp->corked = true;
 	if (may_rest(tcp))
 		return tcp->moved;
-	if (hot && tcp->streak == HOT_STREAK && !hot->blocked && tcp->idle_polls < IDLE_POLLS &&
-	    ++tcp->polls % HOT_POLLS)
+	if (hot && hot->polled)
 		kc_tcp_read(hot);
-	else
+	if (!hot || !hot->polled || hot->blocked || ++tcp->polls % HOT_POLLS == 0)
 		look(tcp);
 	if (tcp->moved)
 		tcp->idle_polls = 0;
 	return tcp->moved;
+}
+
+static void tcp_arm(struct kc_transport *transport)
+{
+	cool(tcp_of(transport));
 }
 
 /* ---- Timers ---- */
@@ -227,6 +249,7 @@ static const struct kc_transport_ops tcp_ops = {
 	.close = tcp_close,
 	.attach = tcp_attach,
 	.service = tcp_service,
+	.arm = tcp_arm,
 	.connect = kc_tcp_connect,
 	.reserve = kc_tcp_reserve,
 	.commit = kc_tcp_commit,

@@ -54,6 +54,7 @@ struct kc_tcp_link {
 	size_t sent; /* an index into the conn's output */
 	uint64_t got; /* of the peer's stream */
 	bool blocked; /* it waits for EPOLLOUT */
+	bool polled; /* it is read at every poll, and epoll does not watch its input */
 	int error; /* of a write; its end comes only after all has been read */
 
 	int64_t since_ns;
@@ -180,6 +181,7 @@ int kc_tcp_socket(struct kc_tcp *tcp, int family);
 struct kc_tcp_link *kc_tcp_link_new(struct kc_tcp *tcp, int fd, enum kc_tcp_state state);
 void kc_tcp_link_close(struct kc_tcp *tcp, struct kc_tcp_link *link);
 void kc_tcp_link_block(struct kc_tcp_link *link, bool blocked);
+void kc_tcp_link_poll(struct kc_tcp_link *link, bool polled);
 /* 1 once link->heard is whole, 0 until then, or a negative errno. */
 int kc_tcp_link_hear(struct kc_tcp_link *link);
 /* Sends a greeting, which an empty socket always has room for. */
