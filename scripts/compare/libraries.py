@@ -33,6 +33,16 @@ LOCAL_ONLY = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
 }
+TCP_ON_LOOPBACK = {
+    "KCOMM_TRANSPORTS": "tcp",
+    "UCX_TLS": "self,tcp",
+    "UCX_NET_DEVICES": "lo",
+    "FI_PROVIDER": "tcp",
+    "FI_TCP_IFACE": "lo",
+    "OMPI_MCA_btl": "tcp,self",
+    "OMPI_MCA_btl_tcp_if_include": "lo",
+    "MPIR_CVAR_NOLOCAL": "1",
+}
 
 
 class Failure(Exception):
@@ -160,10 +170,12 @@ class Library:
         return [self.launcher, *options, "-n", str(processes)]
 
     def run(self, prefix: list[str], arguments: list[str],
-            timeout_s: float) -> str:
+            timeout_s: float, tcp: bool = False) -> str:
         env = dict(LOCAL_ONLY)
         if self.name == "ompi" and int(self.version.split(".")[0]) < 5:
             env["OMPI_MCA_btl"] = "vader,self"
+        if tcp:
+            env |= TCP_ON_LOOPBACK
         return output_of([*prefix, str(self.program), *arguments], env,
                          timeout_s)
 

@@ -117,15 +117,18 @@ def time_workloads(library: Library, launch: Launch, known: list[str],
     if launch.sizes:
         arguments.append(f"--sizes={launch.sizes}")
     output = library.run(library.launch_prefix(launch.processes), arguments,
-                         args.timeout)
+                         args.timeout, launch.tcp)
     try:
         # UCX writes its warnings to standard output.
         report, _ = json.JSONDecoder().raw_decode(output, output.index("{\n"))
     except ValueError:
         raise Failure(f"{library.name} printed no results:\n{output}")
+    mode = report["mode"]
+    if launch.tcp:
+        mode = "tcp" if mode == "plain" else f"{mode} tcp"
     return [Record(library.name, library.version, library.fingerprint,
-                   Case(row["workload"], row["size"], report["ranks"],
-                        report["mode"], row["unit"]),
+                   Case(row["workload"], row["size"], report["ranks"], mode,
+                        row["unit"]),
                    row["placement"], row["hop_ns"], row["samples"])
             for row in report["results"]]
 

@@ -18,6 +18,7 @@ class Launch:
     sizes: str | None = None  # none: each workload's own
     ranks: int = 2
     mode: str = "plain"
+    tcp: bool = False  # on loopback, in place of shared memory
 
     @property
     def processes(self) -> int:
@@ -58,6 +59,8 @@ SUITES = {
                 for mode in MODES],
     "reuse": [Launch(("pingpong", "pingpong-cold", "stream", "stream-cold"),
                      "64k,1M")],
+    "tcp": [Launch(("pingpong", "rate"), "8", tcp=True),
+            Launch(("pingpong", "stream"), "64k,1M", tcp=True)],
 }
 
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Setting up and taking down, on libfabric's shm provider. */
+/* Setting up and taking down, on libfabric's shm provider or the one in FI_PROVIDER. */
 #include <stdio.h>
 #include <string.h>
 
@@ -25,6 +25,11 @@ void read_failure(struct net *net)
 	req->awaited = 0;
 }
 
+static const char *provider(void)
+{
+	return getenv("FI_PROVIDER") ?: "shm";
+}
+
 static struct fi_info *find_provider(enum net_mode mode, unsigned uses)
 {
 	struct fi_info *hints = fi_allocinfo(), *info;
@@ -38,7 +43,7 @@ static struct fi_info *find_provider(enum net_mode mode, unsigned uses)
 	hints->domain_attr->mr_mode = FI_MR_VIRT_ADDR;
 	hints->domain_attr->threading =
 		net_mode_has_locks(mode) ? FI_THREAD_SAFE : FI_THREAD_DOMAIN;
-	hints->fabric_attr->prov_name = strdup("shm");
+	hints->fabric_attr->prov_name = strdup(provider());
 	must(fi_getinfo(FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION), NULL, NULL, 0, hints,
 			&info));
 	fi_freeinfo(hints);
@@ -99,8 +104,8 @@ const char *net_library(void)
 {
 	static char text[64];
 
-	snprintf(text, sizeof(text), "libfabric %u.%u shm", FI_MAJOR(fi_version()),
-		 FI_MINOR(fi_version()));
+	snprintf(text, sizeof(text), "libfabric %u.%u %s", FI_MAJOR(fi_version()),
+		 FI_MINOR(fi_version()), provider());
 	return text;
 }
 

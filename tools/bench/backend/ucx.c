@@ -45,8 +45,10 @@ static void open_worker(struct net *net, enum net_mode mode, unsigned uses, stru
 		params.features |= UCP_FEATURE_RMA | UCP_FEATURE_AMO64;
 	must(ucp_config_read(NULL, NULL, &config));
 	/* Given cma, UCX makes system calls for gets and long puts even on mapped memory. */
-	must(ucp_config_modify(config, "TLS",
-			       uses == NET_USE_RMA_ALLOCATED ? "self,mm" : "self,sm"));
+	if (uses == NET_USE_RMA_ALLOCATED)
+		must(ucp_config_modify(config, "TLS", "self,mm"));
+	else if (!getenv("UCX_TLS"))
+		must(ucp_config_modify(config, "TLS", "self,sm"));
 	must(ucp_init(&params, config, &net->context));
 	ucp_config_release(config);
 	must(ucp_context_query(net->context, &context));
