@@ -28,4 +28,6 @@ include tests/tools/Makefile.inc
 include tests/vm/Makefile.inc
 include tests/install/Makefile.inc
 include tests/job/Makefile.inc
+include tests/net/Makefile.inc
+include tests/fuzz/Makefile.inc
 include scripts/Makefile.inc

@@ -161,7 +161,7 @@ CASE(send_space, .flags = VM)
 }
 
 /* However the turns of progress fall, the one that fills the last buffer may be the last. */
-CASE(space_for_a_large_message, .variants = NO_CMA)
+CASE(space_for_a_large_message, .variants = NO_CMA, .flags = SHM_ONLY)
 {
 	struct kcomm_counter *fillers = new_counter();
 	uint8_t *buf = buffer(4 * MIB);

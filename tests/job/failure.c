@@ -274,10 +274,18 @@ CASE(at_random_in_a_stream, .ranks = { 9 }, .variants = PATHS, .flags = DEATHS |
 	}
 }
 
+/* A wildcard watches a rank on another node only once they are in contact. */
+static void make_contact(void)
+{
+	if (!over_shared_memory())
+		OK(all_to_all(8));
+}
+
 CASE(fails_the_oldest_wildcard_only, .ranks = { 3 }, .flags = DEATHS | VM)
 {
 	struct kcomm_req reqs[2];
 
+	make_contact();
 	OK(kcomm_irecv(ep, KCOMM_ANY_PEER, 7, NULL, 0, &reqs[0]));
 	OK(kcomm_irecv(ep, KCOMM_ANY_PEER, KCOMM_ANY_TAG, NULL, 0, &reqs[1]));
 	kill_victim();
@@ -304,6 +312,7 @@ CASE(on_peer_spares_wildcards, .ranks = { 3 }, .flags = DEATHS, .attr = { .on_pe
 {
 	struct kcomm_req req;
 
+	make_contact();
 	OK(kcomm_irecv(ep, KCOMM_ANY_PEER, 7, NULL, 0, &req));
 	kill_victim();
 	PROGRESS_UNTIL(peer_log.counts[KCOMM_PEER_DIED]);
@@ -360,6 +369,9 @@ static void die_in_collective(int kind)
 	nudge(VICTIM);
 	FAILS(collective(kind, buf), -ECONNRESET, "1");
 	EQ(kcomm_group_failed(kcomm_world(ep)), VICTIM);
+	/* But a large message that was offered over a network takes both sides to withdraw. */
+	if (kind == 3 && !over_shared_memory())
+		meet_serving();
 	meet();
 	EQ(collective(0, buf), -ECONNRESET);
 	if (rank == 0 || rank == 2)

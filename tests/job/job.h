@@ -38,10 +38,11 @@
 enum {
 	VM = 1 << 0, /* in the subset for emulated guests, with its first number of ranks */
 	THREADS = 1 << 1, /* in the subset for ThreadSanitizer */
-	SHM_ONLY = 1 << 2, /* about shared memory: skipped over other transports */
+	SHM_ONLY = 1 << 2, /* about shared memory: left out over other transports */
 	DEATHS = 1 << 3, /* ranks are killed, and the job goes on */
 	NO_JOIN = 1 << 4, /* calls join() itself, or not at all */
 	NO_SANITIZER = 1 << 5, /* left out of sanitized builds, whose runtime would spoil it */
+	NETWORK = 1 << 6, /* builds a network, and runs only in that subset: see tests/net */
 };
 
 enum {
@@ -85,6 +86,10 @@ extern unsigned variant;
 
 /* kcomm_init() with the case's attr. */
 void join(void);
+/* kcomm_open(), for an endpoint that the other ranks can call even from other nodes. */
+struct kcomm_ep *open_to_ranks(const struct kcomm_attr *attr);
+/* Whether all ranks reach each other so. */
+bool over_shared_memory(void);
 /* kcomm_finalize(), ahead of the end of the case. */
 int leave(void);
 /* The second if TEST_FULL=1. */
@@ -169,6 +174,8 @@ void await_exit(int other);
 void await_asleep(int other);
 /* Runs a function in a forked child, which must pass its checks. */
 void in_child(void (*function)(void));
+/* Moves this thread into the network namespace at path. */
+void enter_node(const char *path);
 /* If root, becomes nobody. */
 void drop_root(void);
 void set_limit(int resource, uint64_t value);

@@ -9,7 +9,7 @@ static uint8_t server[KCOMM_ADDRESS_LEN];
 static void open_server(const struct kcomm_attr *attr)
 {
 	if (rank == 0) {
-		OK(kcomm_open(attr, &ep));
+		ep = open_to_ranks(attr);
 		OK(kcomm_address(ep, server));
 	}
 	share(0, server, sizeof(server));
@@ -65,7 +65,7 @@ CASE(both_write_first, .flags = NO_JOIN)
 		uint8_t addresses[2][KCOMM_ADDRESS_LEN];
 		int peer;
 
-		OK(kcomm_open(NULL, &ep));
+		ep = open_to_ranks(NULL);
 		OK(kcomm_address(ep, addresses[rank]));
 		share(0, addresses[0], KCOMM_ADDRESS_LEN);
 		share(1, addresses[1], KCOMM_ADDRESS_LEN);

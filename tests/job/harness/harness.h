@@ -13,6 +13,7 @@
 #define SANITIZED false
 #endif
 
+#define NODES_VARIABLE "TEST_NODES" /* a folder of namespaces: 0 for even ranks, 1 for odd */
 #define JOB_VARIABLE "JOB_TEST_PAGE" /* set in ranks: the path of struct page */
 
 enum state { STATE_RUNNING, STATE_DONE, STATE_PASSED, STATE_KILLED };

@@ -7,7 +7,7 @@
 #include "harness.h"
 
 static const char usage[] =
-	"Usage: job-test [--list] [--subset vm|threads] [--timeout SECONDS] [PREFIX...]\n"
+	"Usage: job-test [--list] [--subset vm|threads|network] [--timeout SECONDS] [PREFIX...]\n"
 	"Runs the cases whose names begin with a PREFIX, or all, each as a job under kcomm-run.\n"
 	"TEST_FULL=1 raises the counts, sizes and times.\n";
 
@@ -54,9 +54,21 @@ static bool begins(const char *name, const char *prefix)
 	return !strncmp(name, prefix, strlen(prefix));
 }
 
+bool over_shared_memory(void)
+{
+	const char *transports = getenv("KCOMM_TRANSPORTS") ?: "";
+
+	transports += strspn(transports, " ");
+	return !getenv(NODES_VARIABLE) && (!*transports || !strncasecmp(transports, "shm", 3));
+}
+
 static bool selected(const struct job *job)
 {
 	if ((job->test->flags & options.subset) != options.subset)
+		return false;
+	if (job->test->flags & NETWORK && options.subset != NETWORK)
+		return false;
+	if (job->test->flags & SHM_ONLY && !over_shared_memory())
 		return false;
 	if (job->test->flags & NO_SANITIZER && SANITIZED)
 		return false;
@@ -114,6 +126,17 @@ static void match(const struct job *job)
 		unmatched = NULL;
 }
 
+static unsigned subset_named(const char *name)
+{
+	if (!strcasecmp(name, "vm"))
+		return VM;
+	if (!strcasecmp(name, "threads"))
+		return THREADS;
+	if (!strcasecmp(name, "network"))
+		return NETWORK;
+	errx(2, "the subsets are vm, threads and network, not '%s'", name);
+}
+
 static void parse(int argc, char **argv)
 {
 	static const struct option known[] = {
@@ -134,9 +157,7 @@ static void parse(int argc, char **argv)
 			options.list = true;
 			break;
 		case 's':
-			if (strcasecmp(optarg, "vm") && strcasecmp(optarg, "threads"))
-				errx(2, "the subsets are vm and threads, not '%s'", optarg);
-			options.subset = strcasecmp(optarg, "vm") ? THREADS : VM;
+			options.subset = subset_named(optarg);
 			break;
 		case 't':
 			options.timeout_ns = strtol(optarg, &end, 10);

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Kills, pauses and looks at the job's own processes. */
 #include <dirent.h>
+#include <fcntl.h>
 #include <grp.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -111,6 +113,14 @@ void in_child(void (*function)(void))
 	}
 	EQ(waitpid(child, &status, 0), child);
 	EQ(status, 0);
+}
+
+void enter_node(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	OK(setns(fd, CLONE_NEWNET));
+	close(fd);
 }
 
 void drop_root(void)

@@ -95,6 +95,16 @@ void join(void)
 	EQ(kcomm_size(ep), ranks);
 }
 
+struct kcomm_ep *open_to_ranks(const struct kcomm_attr *given)
+{
+	struct kcomm_attr attr = given ? *given : *ATTR();
+	struct kcomm_ep *opened;
+
+	attr.flags |= getenv(NODES_VARIABLE) ? KCOMM_NETWORK : 0;
+	OK(kcomm_open(&attr, &opened));
+	return opened;
+}
+
 int leave(void)
 {
 	int error = kcomm_finalize(ep);
@@ -125,12 +135,15 @@ static void attach(const char *page_path)
 		test = test->next;
 }
 
-static bool over_shared_memory(void)
+static void take_place(void)
 {
-	const char *transports = getenv("KCOMM_TRANSPORTS") ?: "";
+	const char *nodes = getenv(NODES_VARIABLE);
+	char path[PATH_MAX];
 
-	transports += strspn(transports, " ");
-	return !*transports || !strncasecmp(transports, "shm", 3);
+	if (!nodes)
+		return;
+	snprintf(path, sizeof(path), "%s/%d", nodes, rank % 2);
+	enter_node(path);
 }
 
 static bool all_done(void)
@@ -146,8 +159,7 @@ int rank_main(const char *page_path)
 	size_t descriptors;
 
 	attach(page_path);
-	if (test->flags & SHM_ONLY && !over_shared_memory())
-		skip("it is about shared memory");
+	take_place();
 	descriptors = open_descriptors();
 	if (!(test->flags & NO_JOIN))
 		join();

@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: MIT
+# Sourced first by each network test: starts it again in namespaces where it reaches nothing real.
+set -euo pipefail
+PATH=$PATH:/usr/sbin:/sbin
+
+if [[ ${TEST_ISOLATED-} != 1 ]]; then
+	isolate=(unshare --net --mount)
+	((EUID == 0)) || isolate+=(--map-root-user)
+	if ! "${isolate[@]}" sh -ec 'ip link add name a type veth peer name b
+			nft add table netdev probe; mount -t tmpfs none /run'; then
+		echo "it needs ip, nft, and the right to make network namespaces"
+		exit 77
+	fi
+	TEST_ISOLATED=1 exec "${isolate[@]}" "$0" "$@"
+fi
+ip link set lo up
+
+# job_test LABEL ARGUMENT...: run cases of the job suite, with LABEL before their names.
+job_test() {
+	tests/job/job-test "${@:2}" | sed -uE "s#^(ok|FAIL|skip) #&$1/#"
+}
+
+# job_suite LABEL [ARGUMENT...]: those cases; by default a subset, or with TEST_FULL=1 all of them.
+# The counts stay small: the large ones are there for the races of shared memory.
+job_suite() {
+	(($# > 1)) || [[ ${TEST_FULL-} == 1 ]] || set -- "$1" --subset vm
+	TEST_FULL=0 job_test "$@"
+}
