@@ -116,6 +116,9 @@ static kc_noinline void drain_any(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 			if (unlikely(!entry->posted) && count)
 				break;
 			taken = deliver_bare(ep, entry, &packet);
+		} else if (packet.control == KC_RING_GAP) {
+			kc_shm_advance(conn, 0);
+			continue;
 		} else if (kc_is_bare(packet.control, KC_AM)) {
 			taken = run_bare_am(ep, peer, &packet);
 		}
@@ -146,13 +149,13 @@ void kc_drain(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 {
 	struct kc_peer *peer = conn->conn.owner;
 	struct kc_ring *ring = conn->rx.ring;
-	uint32_t next = conn->rx.next, count;
+	uint32_t next = conn->rx.next, halves;
 	struct kc_entry *entry = NULL;
 	struct kc_packet packet;
 	struct kc_req *req;
-	size_t bytes = 0;
+	size_t count = 0, bytes = 0;
 
-	while (kc_ring_peek_tiny(ring, next, KC_MESSAGE, &packet)) {
+	while ((halves = kc_ring_peek_tiny(ring, next, &packet))) {
 		if (!entry || entry->tag != packet.word)
 			entry = kc_match_seek(&ep->match, kc_source(peer->index, 0), packet.word);
 		req = unlikely(ep->match.wild) ? NULL : fill_oldest(entry, &packet, 0);
@@ -161,17 +164,18 @@ void kc_drain(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 		kc_store_release(&req->state, KC_DONE);
 		STAP_PROBE3(kcomm, receive, peer->index, packet.word, packet.len);
 		bytes += packet.len;
-		if (++next == conn->rx.due)
+		count++;
+		next += halves;
+		if (kc_ring_is_due(&conn->rx, next))
 			break;
 	}
-	count = next - conn->rx.next;
 	if (!count) {
 		drain_any(ep, conn);
 		return;
 	}
 	conn->rx.next = next;
 	ep->completed += count;
-	if (unlikely(next == conn->rx.due))
+	if (unlikely(kc_ring_is_due(&conn->rx, next)))
 		kc_shm_return_space(conn);
 	account(ep, peer, count, bytes);
 }

@@ -18,24 +18,32 @@ kc_inline bool try_send(struct kcomm_ep *ep, struct kc_peer *peer, uint32_t cont
 {
 	struct kc_shm_conn *conn = likely(peer) ? peer->fast : NULL;
 	int64_t credit;
-	void *body;
+	bool brief = kc_ring_is_brief(control, word, len);
+	void *body = NULL;
 
 	if (unlikely(!conn) || unlikely(len > max) || unlikely(!buf))
 		return false;
 	credit = peer->credit - (int64_t)(len + KC_PRICE);
 	if (unlikely(credit < 0))
 		return false;
-	body = max == KC_RING_INLINE ? kc_ring_reserve(&conn->tx, len) : kc_reserve(peer, len);
-	if (unlikely(!body))
-		return false;
+	if (!likely(brief) || unlikely(conn->tx.next == conn->tx.limit)) {
+		body = max == KC_RING_INLINE ? kc_ring_reserve(&conn->tx, len) :
+					       kc_reserve(peer, len);
+		if (unlikely(!body))
+			return false;
+	}
 	STAP_PROBE3(kcomm, send, peer->index, word, len);
 	peer->credit = credit;
 	ep->stats->eager_sent++;
 	ep->stats->eager_sent_bytes += len;
 	if (req)
 		kc_req_done_at_once(req, peer->index, word, len);
-	kc_copy(body, buf, len);
-	kc_shm_commit(conn, control, word, len);
+	if (body) {
+		kc_copy(body, buf, len);
+		kc_shm_commit(conn, control, word, len);
+	} else if (unlikely(kc_ring_push_brief(&conn->tx, control, word, buf, len))) {
+		kc_shm_alert(conn);
+	}
 	return true;
 }
 

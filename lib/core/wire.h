@@ -26,7 +26,7 @@
 #include "transport/transport.h"
 
 enum kc_kind {
-	KC_MESSAGE,
+	KC_MESSAGE, /* so that a bare one on channel 0 has no control */
 	KC_AM,
 	KC_PUT,
 	KC_GET,

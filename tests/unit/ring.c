@@ -10,7 +10,7 @@ static struct kc_ring_rx rx;
 static char lanes[KC_LANE_WINDOW + 2 * KC_BODY_MAX];
 
 /* What is under way, by packet number. */
-static size_t lens[KC_RING_SLOTS];
+static struct kc_packet packets[KC_RING_HALVES];
 static uint64_t sent, received;
 
 static void open_ring(uint32_t start)
@@ -37,7 +37,7 @@ static void *reserve(size_t len)
 {
 	struct kc_area *lane = &tx.areas[KC_AREA_LANE];
 
-	if (len >= KC_LANE_MIN && len % 2 && tx.next != tx.limit)
+	if (len >= KC_LANE_MIN && len % 2 && kc_ring_has_slot(&tx))
 		return kc_ring_reserve_in(&tx, KC_AREA_DATA, len);
 	if (kc_round_up(len, KC_LINE) > lane->last - lane->offset)
 		lane->offset = 0;
@@ -55,14 +55,35 @@ static bool send_one(size_t len)
 	if (!body)
 		return false;
 	memcpy(body, pattern(sent), len);
-	lens[sent % KC_RING_SLOTS] = len;
-	kc_ring_publish(&tx, ~sent, sent, len);
+	packets[sent % KC_RING_HALVES] = (struct kc_packet){ sent % 2 * sent, len, ~sent, NULL };
+	kc_ring_publish(&tx, sent % 2 * sent, ~sent, len);
 	sent++;
 	return true;
 }
 
+/* In either form: with a control, or with a word. */
+static bool send_brief(size_t len)
+{
+	struct kc_packet packet = { sent % 2 * sent, len, sent % 2 ? 0 : (uint32_t)~sent, NULL };
+
+	if (tx.next == tx.limit)
+		kc_ring_refresh(&tx);
+	if (tx.next == tx.limit)
+		return false;
+	CU_ASSERT(kc_ring_is_brief(packet.control, packet.word, len));
+	kc_ring_push_brief(&tx, packet.control, packet.word, pattern(sent), len);
+	packets[sent++ % KC_RING_HALVES] = packet;
+	return true;
+}
+
+static bool send_either(size_t len)
+{
+	return len <= KC_RING_BRIEF && unit_random(4) ? send_brief(len) : send_one(len);
+}
+
 static bool receive_one(void)
 {
+	const struct kc_packet *want = &packets[received % KC_RING_HALVES];
 	struct kc_packet packet, tiny;
 	uint64_t head;
 
@@ -70,12 +91,19 @@ static bool receive_one(void)
 	if (received == sent)
 		return false;
 	CU_ASSERT_FATAL(kc_ring_read(&rx, head, &packet));
-	CU_ASSERT(packet.control == (uint32_t)~received && packet.word == received);
-	CU_ASSERT_EQUAL_FATAL(packet.len, lens[received % KC_RING_SLOTS]);
+	if (packet.control == KC_RING_GAP) {
+		if (kc_ring_advance(&rx, 0))
+			kc_ring_return(&rx);
+		CU_ASSERT_FATAL(kc_ring_peek(&rx, &head) && kc_ring_read(&rx, head, &packet));
+	}
+	CU_ASSERT(packet.control == want->control && packet.word == want->word);
+	CU_ASSERT_EQUAL_FATAL(packet.len, want->len);
 	CU_ASSERT_FATAL(!memcmp(packet.body, pattern(received), packet.len));
-	CU_ASSERT_EQUAL(kc_ring_peek_tiny(&ring, rx.next, packet.control, &tiny),
-			packet.len <= KC_RING_INLINE);
-	CU_ASSERT_FALSE(kc_ring_peek_tiny(&ring, rx.next, packet.control + 1, &tiny));
+	if (kc_ring_peek_tiny(&ring, rx.next, &tiny))
+		CU_ASSERT(!packet.control && tiny.word == packet.word && tiny.len == packet.len &&
+			  tiny.body == packet.body);
+	else
+		CU_ASSERT(packet.control || packet.len > KC_RING_INLINE);
 	if (kc_ring_advance(&rx, packet.len))
 		kc_ring_return(&rx);
 	received++;
@@ -99,7 +127,7 @@ static void run_traffic(uint32_t start)
 
 		while (receive_one() && unit_random(200))
 			;
-		while (count && send_one(random_len(1 + round % 4)))
+		while (count && send_either(random_len(1 + round % 4)))
 			count--;
 		/* A sender is never refused by a receiver that has nothing left to read. */
 		CU_ASSERT(!count || received < sent);
@@ -113,11 +141,25 @@ static void run_traffic(uint32_t start)
 TEST(ring, loses_nothing_across_each_wrap)
 {
 	static const uint32_t wraps[] = { 1U << 16, 1U << 31, 0 };
-	static const uint32_t below[] = { 0, 1, KC_RING_SLOTS - 1, KC_RING_SLOTS, 1000 };
+	static const uint32_t below[] = { 0, 2, KC_RING_HALVES - 2, KC_RING_HALVES, 1000 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(wraps); i++)
 		for (size_t k = 0; k < ARRAY_SIZE(below); k++)
 			run_traffic(wraps[i] - below[k]);
+}
+
+TEST(ring, an_old_body_is_not_taken_for_a_head)
+{
+	open_ring(KC_RING_START);
+	for (unsigned i = 0; i < KC_RING_SLOTS; i++) {
+		/* What the second half's head will be on the next lap. */
+		uint64_t lure = KC_HEAD_BRIEF | (uint16_t)(tx.next + 1 + KC_RING_HALVES);
+
+		CU_ASSERT(send_one(KC_RING_INLINE) && receive_one());
+		memcpy(kc_ring_slot(&ring, tx.next - 2)->body, &lure, sizeof(lure));
+	}
+	CU_ASSERT(send_brief(8) && receive_one());
+	CU_ASSERT(kc_ring_empty(&rx));
 }
 
 TEST(ring, refuses_a_body_out_of_bounds)
@@ -136,6 +178,7 @@ TEST(ring, refuses_a_body_out_of_bounds)
 	CU_ASSERT(send_one(KC_LINE + 1));
 	CU_ASSERT(kc_ring_peek(&rx, &head) && kc_ring_read(&rx, head, &packet));
 	CU_ASSERT_FALSE(kc_ring_read(&rx, head | (uint64_t)UINT16_MAX << 16, &packet));
+	CU_ASSERT_FALSE(kc_ring_read(&rx, KC_HEAD_BRIEF | (KC_RING_BRIEF + 1) << 16, &packet));
 	slot = kc_ring_slot(&ring, rx.next);
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
 		slot->place = places[i];

@@ -16,8 +16,8 @@ void kc_ring_tx_init(struct kc_ring_tx *tx, struct kc_ring *ring, uint32_t start
 	ring->slots_read = start;
 	ring->attention = KC_RING_FENCED;
 	/* A zeroed slot reads as the packet whose number ends in 16 zero bits. */
-	if ((uint16_t)-start < KC_RING_SLOTS)
-		ring->slots[0].head = KC_RING_SLOTS;
+	if ((uint16_t)-start < KC_RING_HALVES)
+		ring->slots[0].head = KC_RING_HALVES;
 }
 
 void kc_ring_rx_init(struct kc_ring_rx *rx, struct kc_ring *ring, uint32_t start)
@@ -43,7 +43,7 @@ void kc_ring_refresh(struct kc_ring_tx *tx)
 	struct kc_area *data = &tx->areas[KC_AREA_DATA], *lane = &tx->areas[KC_AREA_LANE];
 	struct kc_ring *ring = tx->ring;
 
-	tx->limit = limit(KC_RING_SLOTS, tx->next, &ring->slots_read);
+	tx->limit = limit(KC_RING_HALVES, tx->next, &ring->slots_read);
 	data->limit = limit(KC_RING_DATA, data->written, &ring->bytes_read[KC_AREA_DATA]);
 	lane->limit = limit(KC_LANE_WINDOW, lane->written, &ring->bytes_read[KC_AREA_LANE]);
 }
@@ -56,7 +56,7 @@ bool kc_ring_return(struct kc_ring_rx *rx)
 		kc_store_release(&ring->bytes_read[i], rx->read[i]);
 		rx->returned[i] = rx->read[i];
 	}
-	kc_store_release(&ring->slots_read, rx->next);
+	kc_store_release(&ring->slots_read, rx->next & ~1U);
 	rx->due = rx->next + KC_RING_BATCH;
 	/* Pairs with kc_shm_arm(): it sees this space, or this sees its wish. */
 	kc_fence();

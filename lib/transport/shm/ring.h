@@ -5,6 +5,11 @@
  * A packet is a 32-byte slot. A body of up to 16 bytes lies in the slot; a longer one in
  * the ring's data area, or in a lane that the sender has lent from its home segment.
  *
+ * The rate of small messages is set by cache lines, so a brief packet takes half a slot:
+ * up to 8 bytes, with no control and a 32-bit word, or with no word. Positions count halves.
+ * Whoever writes a first half clears the second, and fills it with a gap if the next packet
+ * is a whole one, so that an old body is never taken for a head.
+ *
  * Publishing. The sender writes the body, then the slot's head with release order. The
  * head holds the packet's number, so the receiver polls the slot itself, with acquire
  * order, and no index is shared.
@@ -25,11 +30,15 @@
 #ifndef KC_TRANSPORT_SHM_RING_H
 #define KC_TRANSPORT_SHM_RING_H
 
+#include "mem/copy.h"
 #include "transport/transport.h"
 
 #define KC_RING_LEN (64 * KC_KIB)
 #define KC_RING_SLOTS 256
+#define KC_RING_HALVES (2 * KC_RING_SLOTS)
 #define KC_RING_INLINE 16
+#define KC_RING_BRIEF 8
+#define KC_RING_GAP UINT32_MAX /* the control of a packet that is to be skipped */
 #define KC_RING_DATA (55 * KC_KIB)
 #define KC_LANE_MIN 1024 /* bodies from here up go in lanes, while there are any */
 #define KC_LANE_WINDOW (512 * KC_KIB) /* the most that one receiver may leave unread in them */
@@ -37,12 +46,12 @@
 #define KC_BODY_AHEAD 2048
 
 /* How much is returned at a time. */
-#define KC_RING_BATCH 64
+#define KC_RING_BATCH 128 /* halves */
 #define KC_DATA_BATCH (12 * KC_KIB)
 #define KC_LANE_BATCH (64 * KC_KIB)
 
 /* Counters start just below their wrap, so that every job crosses it. */
-#define KC_RING_START ((uint32_t)-1024)
+#define KC_RING_START ((uint32_t)-2048)
 
 /* Neighbouring lines are prefetched in pairs. */
 #define kc_ring_part __attribute__((aligned(2 * KC_LINE)))
@@ -56,6 +65,10 @@ struct kc_place {
 	uint32_t offset; /* in the data area, or in the sender's lanes */
 	uint32_t end; /* the area's running count of bytes, after this body */
 };
+
+/* In a head, above a brief packet's length. */
+#define KC_HEAD_BRIEF ((uint64_t)1 << 31) /* the top is its word, and the body lies in `word` */
+#define KC_HEAD_CONTROL ((uint64_t)1 << 30) /* the top is its control instead */
 
 struct kc_slot {
 	uint64_t head; /* from the low end: 16 bits of number, 16 of length, 32 of control */
@@ -112,7 +125,7 @@ struct kc_ring_rx {
 	uint32_t size[KC_AREAS];
 };
 
-/* The sender sets up a zeroed ring; the receiver joins with the same start. */
+/* The sender sets up a zeroed ring; the receiver joins with the same start, which is even. */
 void kc_ring_tx_init(struct kc_ring_tx *tx, struct kc_ring *ring, uint32_t start);
 void kc_ring_rx_init(struct kc_ring_rx *rx, struct kc_ring *ring, uint32_t start);
 /* Takes in the space that the receiver has returned. */
@@ -122,7 +135,19 @@ bool kc_ring_return(struct kc_ring_rx *rx);
 
 kc_inline struct kc_slot *kc_ring_slot(struct kc_ring *ring, uint32_t number)
 {
-	return &ring->slots[number % KC_RING_SLOTS];
+	return (void *)((char *)ring->slots +
+			number % KC_RING_HALVES * (sizeof(struct kc_slot) / 2));
+}
+
+/* Where the next whole packet goes. */
+kc_inline uint32_t kc_ring_whole(const struct kc_ring_tx *tx)
+{
+	return (tx->next + 1) & ~1U;
+}
+
+kc_inline bool kc_ring_has_slot(const struct kc_ring_tx *tx)
+{
+	return tx->limit - tx->next > 1;
 }
 
 /* Needs a free slot. */
@@ -148,21 +173,33 @@ kc_inline void *kc_ring_reserve_in(struct kc_ring_tx *tx, unsigned which, size_t
 /* Room for a body, or NULL until the transport finds more. Nothing is taken until a publish. */
 kc_inline void *kc_ring_reserve(struct kc_ring_tx *tx, size_t len)
 {
-	if (unlikely(tx->next == tx->limit))
+	if (unlikely(!kc_ring_has_slot(tx)))
 		return NULL;
 	if (len <= KC_RING_INLINE)
-		return kc_ring_slot(tx->ring, tx->next)->body;
+		return kc_ring_slot(tx->ring, kc_ring_whole(tx))->body;
 	return kc_ring_reserve_in(tx, len < KC_LANE_MIN ? KC_AREA_DATA : KC_AREA_LANE, len);
+}
+
+kc_inline bool kc_ring_is_unwatched(struct kc_ring *ring)
+{
+	/* The compiler's half of the pair with membarrier() in stop_polling(). */
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	return kc_load(&ring->attention) != KC_RING_POLLED;
 }
 
 /* True if the receiver may not be polling. */
 kc_inline bool kc_ring_publish(struct kc_ring_tx *tx, uint32_t control, uint64_t word, size_t len)
 {
 	struct kc_ring *ring = tx->ring;
-	uint32_t number = tx->next++;
+	uint32_t number = kc_ring_whole(tx);
 	struct kc_slot *slot = kc_ring_slot(ring, number);
 	struct kc_area *area = &tx->areas[tx->reserved.area];
 
+	if (number != tx->next)
+		kc_store_release(&kc_ring_slot(ring, tx->next)->head,
+				 (uint64_t)KC_RING_GAP << 32 | KC_HEAD_BRIEF | KC_HEAD_CONTROL |
+					 (uint16_t)tx->next);
+	tx->next = number + 2;
 	if (len > KC_RING_INLINE) {
 		area->written = tx->reserved.end;
 		area->offset = tx->reserved.offset + kc_round_up(len, KC_LINE);
@@ -175,9 +212,29 @@ kc_inline bool kc_ring_publish(struct kc_ring_tx *tx, uint32_t control, uint64_t
 	if (len >= KC_LANE_MIN)
 		for (size_t at = 0; at < kc_min(len, KC_BODY_AHEAD); at += KC_LINE)
 			kc_prefetch_to_write(area->base + area->offset + at);
-	/* The compiler's half of the pair with membarrier() in stop_polling(). */
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	return kc_load(&ring->attention) != KC_RING_POLLED;
+	return kc_ring_is_unwatched(ring);
+}
+
+kc_inline bool kc_ring_is_brief(uint32_t control, uint64_t word, size_t len)
+{
+	return len <= KC_RING_BRIEF && (control ? !word : word <= UINT32_MAX);
+}
+
+/* Writes and publishes a brief packet. It needs next to differ from limit. */
+kc_inline bool kc_ring_push_brief(struct kc_ring_tx *tx, uint32_t control, uint64_t word,
+				  const void *body, size_t len)
+{
+	struct kc_ring *ring = tx->ring;
+	uint32_t number = tx->next++;
+	struct kc_slot *half = kc_ring_slot(ring, number);
+	uint64_t top = control ? (uint64_t)control << 32 | KC_HEAD_CONTROL : word << 32;
+
+	/* No odd position matches a zero. In a second half, this clears its own head. */
+	kc_store(&kc_ring_slot(ring, number | 1)->head, 0);
+	kc_copy_tiny(&half->word, body, len);
+	/* Pairs with kc_ring_peek(). */
+	kc_store_release(&half->head, top | KC_HEAD_BRIEF | len << 16 | (uint16_t)number);
+	return kc_ring_is_unwatched(ring);
 }
 
 kc_inline bool kc_ring_peek(const struct kc_ring_rx *rx, uint64_t *head)
@@ -194,19 +251,29 @@ kc_inline bool kc_ring_empty(const struct kc_ring_rx *rx)
 	return !kc_ring_peek(rx, &head);
 }
 
-/* Packet `number`, if it has come, has this control, and lies wholly in its slot. */
-kc_inline bool kc_ring_peek_tiny(struct kc_ring *ring, uint32_t number, uint32_t control,
-				 struct kc_packet *packet)
+/*
+ * The packet at `number`, if it has come, has no control, and lies wholly in its slot.
+ * Returns the halves that it takes, or else 0.
+ */
+kc_inline unsigned kc_ring_peek_tiny(struct kc_ring *ring, uint32_t number,
+				     struct kc_packet *packet)
 {
 	struct kc_slot *slot = kc_ring_slot(ring, number);
 	/* Pairs with kc_ring_publish(). */
-	uint64_t rest = kc_load_acquire(&slot->head) ^ ((uint64_t)control << 32 | (uint16_t)number);
-	uint64_t len = rest >> 16 | rest << 48; /* huge, unless all else was as expected */
+	uint64_t rest = kc_load_acquire(&slot->head) ^ (uint16_t)number;
+	uint32_t low = rest ^ KC_HEAD_BRIEF;
+	/* Each is huge, unless all else was as expected. */
+	uint32_t brief_len = low >> 16 | low << 16;
+	uint64_t len = rest >> 16 | rest << 48;
 
+	if (likely(brief_len <= KC_RING_BRIEF)) {
+		*packet = (struct kc_packet){ 0, brief_len, rest >> 32, &slot->word };
+		return 1;
+	}
 	if (len > KC_RING_INLINE)
-		return false;
-	*packet = (struct kc_packet){ control, len, slot->word, slot->body };
-	return true;
+		return 0;
+	*packet = (struct kc_packet){ 0, len, slot->word, slot->body };
+	return 2;
 }
 
 /* The packet whose head was peeked. False if its body is out of bounds. */
@@ -215,6 +282,13 @@ kc_inline bool kc_ring_read(const struct kc_ring_rx *rx, uint64_t head, struct k
 	struct kc_slot *slot = kc_ring_slot(rx->ring, rx->next);
 	uint32_t area, offset;
 
+	if (head & KC_HEAD_BRIEF) {
+		packet->control = head & KC_HEAD_CONTROL ? head >> 32 : 0;
+		packet->len = (uint8_t)(head >> 16);
+		packet->word = head & KC_HEAD_CONTROL ? 0 : head >> 32;
+		packet->body = &slot->word;
+		return packet->len <= KC_RING_BRIEF;
+	}
 	packet->control = head >> 32;
 	packet->len = (uint16_t)(head >> 16);
 	packet->word = slot->word;
@@ -230,12 +304,19 @@ kc_inline bool kc_ring_read(const struct kc_ring_rx *rx, uint64_t head, struct k
 	return true;
 }
 
+kc_inline bool kc_ring_is_due(const struct kc_ring_rx *rx, uint32_t next)
+{
+	return (int32_t)(next - rx->due) >= 0;
+}
+
 /* Done with the packet that was read. True if it is time for kc_ring_return(). */
 kc_inline bool kc_ring_advance(struct kc_ring_rx *rx, size_t len)
 {
-	const struct kc_place *place = &kc_ring_slot(rx->ring, rx->next++)->place;
+	const struct kc_slot *slot = kc_ring_slot(rx->ring, rx->next);
+	const struct kc_place *place = &slot->place;
 	uint32_t area;
 
+	rx->next += kc_load(&slot->head) & KC_HEAD_BRIEF ? 1 : 2;
 	if (len > KC_RING_INLINE) {
 		area = kc_load(&place->area) % KC_AREAS;
 		rx->read[area] = place->end;
@@ -243,7 +324,7 @@ kc_inline bool kc_ring_advance(struct kc_ring_rx *rx, size_t len)
 		    (area == KC_AREA_LANE ? KC_LANE_BATCH : KC_DATA_BATCH))
 			return true;
 	}
-	return rx->next == rx->due;
+	return kc_ring_is_due(rx, rx->next);
 }
 
 #endif

@@ -64,8 +64,8 @@ static void *try_reserve(struct kc_shm_conn *conn, size_t len)
 	const struct kc_area *lane = &conn->tx.areas[KC_AREA_LANE];
 	size_t size = kc_round_up(len, KC_LINE);
 
-	if (conn->tx.next != conn->tx.limit && len >= KC_LANE_MIN &&
-	    size > lane->last - lane->offset && !kc_shm_next_lane(conn))
+	if (kc_ring_has_slot(&conn->tx) && len >= KC_LANE_MIN && size > lane->last - lane->offset &&
+	    !kc_shm_next_lane(conn))
 		return kc_ring_reserve_in(&conn->tx, KC_AREA_DATA, len);
 	return kc_ring_reserve(&conn->tx, len);
 }
