@@ -20,7 +20,7 @@
 #define NO_YIELD_MAX_NS (50 * KC_MS)
 #define NO_YIELD_SPIN_NS (20 * KC_US)
 #define LONG_YIELDS 3 /* among the last eight */
-#define YIELDS_PER_COUNT 16
+#define YIELDS_PER_COUNT 64 /* the scheduler may decline many in a row */
 
 static bool is_crowded(const struct kcomm_ep *ep)
 {
@@ -29,13 +29,14 @@ static bool is_crowded(const struct kcomm_ep *ep)
 
 static void judge_crowding(struct kcomm_ep *ep)
 {
+	long yields = is_crowded(ep) ? YIELDS_PER_COUNT : 1;
 	struct rusage usage;
 	long switches;
 
 	getrusage(RUSAGE_THREAD, &usage);
 	switches = usage.ru_nivcsw - ep->switches;
 	ep->switches = usage.ru_nivcsw;
-	ep->patience = switches > YIELDS_PER_COUNT / 8 ? 1 : KC_PATIENCE;
+	ep->patience = switches > yields / 32 ? 1 : KC_PATIENCE;
 }
 
 static void yield(struct kcomm_ep *ep, int64_t before_ns)
