@@ -7,7 +7,7 @@
 . "$top/scripts/lib/results.sh"
 
 quick_stages=(native tsan "${stock_kernels[@]}")
-full_stages=("${quick_stages[@]}" asan debug distcheck packaging)
+full_stages=("${quick_stages[@]}" asan aarch64 debug distcheck packaging)
 
 # The tests run one at a time: several count system calls while two ranks have a core each.
 make_check() {
@@ -63,11 +63,36 @@ packaging_tests() {
 	in_guest "$default_kernel" "$top/tests/packaging/run.sh" "$staging" "$cache/system-tools/root"
 }
 
+# Only what the library and the unit tests link, and the one header that differs by machine.
+unpack_aarch64_libraries() {
+	local apt_options=("${apt_options[@]}" -o "Dir::State::Lists=$PWD" -o "Dir::Cache=$PWD"
+		-o Dir::State::Status=/dev/null -o APT::Architecture=arm64 -o APT::Architectures=arm64)
+
+	refresh_package_lists
+	unpack_packages root libcunit1{,-dev} libnettle8 nettle-dev libnl-{,route-}3-{200,dev} \
+		systemtap-sdt-dev
+	mv root/lib/aarch64-linux-gnu/* root/usr/lib/aarch64-linux-gnu
+	ln -sf libnl-3.so.200 root/usr/lib/aarch64-linux-gnu/libnl-3.so
+}
+
+aarch64_tests() {
+	local usr=$cache/aarch64/root/usr machine=aarch64-linux-gnu
+
+	need aarch64
+	cached aarch64 unpack_aarch64_libraries
+	configure aarch64 --host=$machine PKG_CONFIG=pkg-config "CPPFLAGS=-I$usr/include/$machine" \
+		"LDFLAGS=-L$usr/lib/$machine -Wl,-rpath,$usr/lib/$machine"
+	build aarch64 libkcomm.la tests/unit/unit
+	cd "$top/build/aarch64"
+	TEST_FULL='' timeout --foreground "$seconds" qemu-aarch64 -L /usr/$machine tests/unit/unit
+}
+
 run_stage() {
 	case $1 in
 	native) make_check default ;;
 	asan) make_check asan ;;
 	tsan) thread_tests ;;
+	aarch64) aarch64_tests ;;
 	distcheck) distcheck ;;
 	packaging) packaging_tests ;;
 	*) guest_tests "$1" ;;

@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: MIT
 libkc_la_SOURCES += \
 	lib/coll/exchange.c \
+	lib/coll/exchange.h \
 	lib/coll/group.c \
 	lib/coll/group.h \
 	lib/coll/kernels.h \
 	lib/coll/local.c \
 	lib/coll/local.h \
+	lib/coll/meeting.h \
 	lib/coll/message.c \
 	lib/coll/nodes.c \
 	lib/coll/op.c \

@@ -28,6 +28,7 @@ struct kcomm_group {
 	uint64_t chain; /* the same, in full */
 	int awaited; /* a rank, while the op is blocked */
 	int claims;
+	size_t short_len; /* a block below this takes one step; 0 if the group needs a plan */
 	const struct kc_kernels *kernels;
 
 	/* A node, here, is a run of ranks that share memory. */
@@ -69,6 +70,16 @@ kc_inline int kc_await(struct kcomm_group *group, int rank)
 	return KC_BLOCKED;
 }
 
+/* Another collective begins. */
+kc_inline void kc_group_count(struct kcomm_group *group, uint64_t signature)
+{
+	group->chain = kc_mix(group->chain, signature);
+	group->signature = group->chain >> 32;
+	group->history[++group->number % KC_HISTORY] = group->signature;
+	group->blocked_ns = 0;
+	group->ep->stats->collectives++;
+}
+
 /* group.c */
 void kc_group_destroy(struct kcomm_group *group);
 void kc_groups_release(struct kcomm_ep *ep);
@@ -77,15 +88,19 @@ void kc_groups_release(struct kcomm_ep *ep);
 extern const struct kc_upper_ops kc_coll_ops;
 /* Fails it, and as soon as may be, all its ops. A freed group may be gone on return. */
 void kc_group_give_up(struct kcomm_group *group);
+/* Waits for a short collective that is counted, and has given what it has to give. */
+int kc_coll_resume(struct kcomm_group *group, const struct kcomm_coll *coll);
 
 /* message.c */
 int kc_message_post(struct kcomm_group *group, struct kc_action *action);
 int kc_messages_wait(struct kcomm_group *group);
+/* After a failure: the group's error once no message uses a buffer, else KC_BLOCKED. */
+int kc_messages_withdraw(struct kcomm_group *group);
 /* Steps through the messages that are posted and not yet judged, from *index = 0 to NULL. */
 struct kc_action *kc_messages_next(struct kc_plan *plan, size_t *index);
 
 /* trouble.c */
-/* Tells all members, cancels this rank's messages, and returns error. Only the first counts. */
+/* Tells all members, and returns error. Only the first counts. */
 kc_cold int kc_group_fail(struct kcomm_group *group, int error, int culprit);
 /* For a failure of this rank's own, which is the last error. */
 kc_cold int kc_group_fail_here(struct kcomm_group *group, int error);

@@ -2,8 +2,8 @@
 /* Lays out a group's window, and holds meetings in it. */
 #include <stdlib.h>
 
-#include "coll/group.h"
-#include "mem/copy.h"
+#include "coll/exchange.h"
+#include "coll/meeting.h"
 
 #define SLOT_PER_MEMBER (8 * KC_KIB)
 #define SLOTS_LEN (512 * KC_KIB)
@@ -59,11 +59,16 @@ int kc_local_open(struct kcomm_group *group)
 	local->seats = (void *)local->window.base;
 	local->marks = (void *)(local->window.base + seats_len);
 	local->parts = local->window.base + front_len;
-	local->sources = calloc(members, sizeof(*local->sources));
+	local->sources = calloc(2 * members, sizeof(*local->sources));
 	local->words = calloc(members, sizeof(*local->words));
 	if (!local->sources || !local->words)
 		return kc_group_fail_here(group, kc_fail_errno("allocate a group's window"));
+	local->word_sources = local->sources + members;
+	for (size_t i = 0; i < members; i++)
+		local->word_sources[i] = (const char *)&local->words[i];
 	move_in(local);
+	if (group->nodes == 1)
+		group->short_len = kc_min(KC_SHARED_MIN / members, KC_LONG_PIECE);
 	return 0;
 }
 
@@ -74,68 +79,32 @@ void kc_local_close(struct kc_local *local)
 	free(local->words);
 }
 
-kc_inline struct kc_seat *seat_of(const struct kc_local *local, int member)
-{
-	return &local->seats[member][local->meetings % 2];
-}
-
 bool kc_meeting_needs(const struct kc_local *local, int member)
 {
-	return (uint32_t)kc_load(&seat_of(local, member)->stamp) != local->meetings;
+	return (uint32_t)kc_load(&kc_seat_of(local, member)->stamp) != local->meetings;
 }
 
-static void use_words(struct kcomm_group *group, const struct kc_exchange *meeting)
+int kc_meeting_run(struct kcomm_group *group, const struct kc_exchange *meeting)
 {
 	struct kc_local *local = &group->local;
-	int members = local->window.count;
 
-	for (int i = 0; i < members; i++) {
-		if (meeting->how & KC_FOLDS) {
-			local->sources[i] = (const char *)&local->words[i];
-		} else {
-			struct kc_buffer block = kc_block_at(&meeting->out, i);
-
-			kc_copy_tiny(block.base, &local->words[i], block.len);
-		}
-	}
-	if (meeting->how & KC_FOLDS)
-		kc_fold(&group->op->reducer, meeting->out.base, local->sources, members,
-			meeting->out.len);
-}
-
-int kc_meet(struct kcomm_group *group, const struct kc_exchange *meeting)
-{
-	struct kc_local *local = &group->local;
-	int self = local->window.self;
-	uint64_t stamp;
-
-	local->meetings += !local->seated;
-	stamp = (uint64_t)group->signature << 32 | local->meetings;
-	if (!local->seated) {
-		uint64_t word = 0;
-
-		kc_copy_tiny(&word, meeting->in.base, meeting->in.len);
-		kc_store(&seat_of(local, self)->word, word);
-		kc_store_release(&seat_of(local, self)->stamp, stamp);
-		local->words[self] = word;
-		local->seated = local->must_ring = true;
-	}
-	for (; local->cursor < local->window.count; local->cursor++) {
-		struct kc_seat *seat = seat_of(local, local->cursor);
-		uint64_t seen;
-
-		if (local->cursor == self)
-			continue;
-		seen = kc_load_acquire(&seat->stamp);
-		if ((uint32_t)seen != local->meetings)
+	if (!local->seated)
+		kc_take_seat(group, meeting->in.base, meeting->in.len);
+	while (!kc_call_roll(group)) {
+		if (kc_meeting_needs(local, local->cursor))
 			return kc_await(group, local->first + local->cursor);
-		if (unlikely(seen != stamp))
+		if (kc_load(&kc_seat_of(local, local->cursor)->stamp) != kc_stamp_of(group))
 			return kc_group_fail(group, -EPROTO, local->first + local->cursor);
-		local->words[local->cursor] = kc_load(&seat->word);
 	}
-	local->cursor = 0;
-	local->seated = false;
-	if (meeting->out.len)
-		use_words(group, meeting);
+	if (meeting->how & KC_FOLDS) {
+		kc_fold(meeting->reducer, meeting->out.base, local->word_sources,
+			local->window.count, meeting->out.len);
+		return 0;
+	}
+	for (int member = 0; meeting->out.len && member < local->window.count; member++) {
+		struct kc_buffer block = kc_block_at(&meeting->out, member);
+
+		kc_copy_tiny(block.base, &local->words[member], block.len);
+	}
 	return 0;
 }

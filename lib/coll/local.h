@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * What the members of a group on one node do through their window. There are two steps, which
- * all of them take in the same order. Each word in the window has a single writer.
+ * all of them take in the same order.
  *
  * A meeting is a barrier that carries a word. A member has two seats, which it takes in turn:
  * nobody can be two meetings ahead. Neighbours' seats share a line, which is the quickest way
@@ -27,7 +27,7 @@
 #define KC_ALL (-1) /* every member */
 #define KC_SEAT_LEN 8
 #define KC_CELLS 64
-#define KC_SLOTS_MAX 32
+#define KC_SLOTS_MAX 128
 #define KC_ROUND_BITS 28
 
 struct kc_seat {
@@ -35,16 +35,21 @@ struct kc_seat {
 	uint64_t stamp; /* the meeting's number, and above it the collective's signature */
 };
 
-/* How far a member has read: the phase, and below it the rounds. It wraps. */
 struct kc_mark {
+	/* How far a member has read: the phase, and below it the rounds. It wraps. */
 	kc_ring_part uint64_t value;
+	/* A hint from any taker: ticks to read a KiB of this member's, by enum kc_stores. */
+	kc_ring_part uint32_t pace[2];
 };
 
 /* What a giver says of one exchange. */
 struct kc_cell {
 	union {
 		char bytes[40]; /* all that it gives, if that fits */
-		uint32_t first_slot;
+		struct {
+			uint32_t first_slot;
+			uint64_t streamed; /* a bit for each of the latest rounds */
+		};
 	};
 	uint64_t len; /* of each block, or KC_UNEVEN: their lengths follow the first slot */
 	uint32_t signature;
@@ -58,10 +63,12 @@ enum {
 	KC_DEALS = 1 << 0, /* a giver has a block for each taker, not one for all */
 	KC_FOLDS =
 		1 << 1, /* a taker reduces what it gets; else from KC_ALL it has a block for each */
+	KC_MEETS = 1 << 2, /* a meeting does as well */
 };
 
-/* A meeting uses only the first three. Members are numbered within the node. */
+/* A meeting uses only the first four. Members are numbered within the node. */
 struct kc_exchange {
+	const struct kc_reducer *reducer;
 	struct kc_buffer in;
 	struct kc_buffer out;
 	unsigned how;
@@ -96,16 +103,19 @@ struct kc_local {
 	unsigned next_slot;
 	uint64_t slot_free_at[KC_SLOTS_MAX];
 	struct kc_chooser stores;
+	uint64_t streamed;
+	size_t last_pace[2];
 
 	const char **sources; /* of a reduction: one for each member */
 	uint64_t *words; /* from a meeting, likewise */
+	const char **word_sources; /* point to those */
 };
 
 /* Once its window is described. */
 void kc_local_init(struct kc_local *local);
 /* These three return 0, KC_BLOCKED with the group's awaited set, or having failed the group. */
 int kc_local_open(struct kcomm_group *group);
-int kc_meet(struct kcomm_group *group, const struct kc_exchange *meeting);
+int kc_meeting_run(struct kcomm_group *group, const struct kc_exchange *meeting);
 int kc_exchange_run(struct kcomm_group *group, struct kc_exchange *exchange);
 void kc_local_close(struct kc_local *local);
 

@@ -93,3 +93,27 @@ struct kc_action *kc_messages_next(struct kc_plan *plan, size_t *index)
 	}
 	return NULL;
 }
+
+int kc_messages_withdraw(struct kcomm_group *group)
+{
+	int result = group->error;
+	struct kc_action *action;
+	size_t index = 0;
+
+	while ((action = kc_messages_next(&group->plan, &index))) {
+		struct kcomm_req *req = &action->message.req;
+		int rank = action->message.rank;
+
+		if (kcomm_done(req))
+			continue;
+		/* A member on this node that has yet to fail may be reading the buffer itself. */
+		if (action->kind == KC_DO_SEND && !group->members[rank].error &&
+		    kc_peer_is_local(group->ep, group->peers[rank]))
+			kcomm_cancel(group->ep, req);
+		else
+			kc_abandon(group->ep, kc_req_of(req));
+		if (!kcomm_done(req))
+			result = kc_await(group, rank);
+	}
+	return result;
+}

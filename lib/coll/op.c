@@ -4,27 +4,6 @@
 
 #include "coll/group.h"
 
-/* What a kind does with one of its two buffers. */
-enum { BLOCK = 1 << 0, BLOCKS = 1 << 1, AT_ROOT = 1 << 2 };
-
-static const struct kind {
-	const char *name;
-	uint8_t in;
-	uint8_t out;
-	bool reduces;
-	bool paired; /* only the two ends of a block know its count */
-} kinds[] = {
-	[KCOMM_BARRIER] = { "a barrier", 0, 0, false, false },
-	[KCOMM_BROADCAST] = { "a broadcast", BLOCK | AT_ROOT, BLOCK, false, false },
-	[KCOMM_REDUCE] = { "a reduce", BLOCK, BLOCK | AT_ROOT, true, false },
-	[KCOMM_ALLREDUCE] = { "an allreduce", BLOCK, BLOCK, true, false },
-	[KCOMM_REDUCE_SCATTER] = { "a reduce-scatter", BLOCKS, BLOCK, true, false },
-	[KCOMM_GATHER] = { "a gather", BLOCK, BLOCKS | AT_ROOT, false, true },
-	[KCOMM_SCATTER] = { "a scatter", BLOCKS | AT_ROOT, BLOCK, false, true },
-	[KCOMM_ALLGATHER] = { "an allgather", BLOCK, BLOCKS, false, false },
-	[KCOMM_ALLTOALL] = { "an all-to-all", BLOCKS, BLOCKS, false, true },
-};
-
 static bool is_given(const struct kcomm_blocks *blocks)
 {
 	return blocks->counts || blocks->offsets;
@@ -84,25 +63,25 @@ static int measure_blocks(struct kc_buffer *buffer, struct kc_span *spans, int r
 static kc_noinline int take_counts(struct kc_op *op, const struct kcomm_group *group,
 				   const struct kcomm_coll *coll, unsigned in, unsigned out)
 {
-	const struct kind *kind = &kinds[op->kind];
+	const struct kc_shape *shape = &kc_shapes[op->kind];
 	size_t width = op->reducer.width;
 	int err = 0;
 
-	if ((is_given(&coll->in_blocks) && !(kind->in & BLOCKS)) ||
-	    (is_given(&coll->out_blocks) && !(kind->out & BLOCKS)))
-		return kc_fail(-EINVAL, "%s takes %s", kind->name,
-			       kind->in & BLOCKS  ? "in_blocks, not out_blocks" :
-			       kind->out & BLOCKS ? "out_blocks, not in_blocks" :
-						    "neither in_blocks nor out_blocks");
-	if (kind->reduces && coll->in_blocks.offsets)
-		return kc_fail(-EINVAL, "%s takes no offsets", kind->name);
+	if ((is_given(&coll->in_blocks) && !(shape->in & KC_BLOCKS)) ||
+	    (is_given(&coll->out_blocks) && !(shape->out & KC_BLOCKS)))
+		return kc_fail(-EINVAL, "%s takes %s", shape->name,
+			       shape->in & KC_BLOCKS  ? "in_blocks, not out_blocks" :
+			       shape->out & KC_BLOCKS ? "out_blocks, not in_blocks" :
+							"neither in_blocks nor out_blocks");
+	if (shape->reduces && coll->in_blocks.offsets)
+		return kc_fail(-EINVAL, "%s takes no offsets", shape->name);
 	op->spans = calloc(2 * (size_t)group->size, sizeof(*op->spans));
 	if (!op->spans)
 		return kc_fail_errno("copy a collective's counts");
-	if (in & BLOCKS)
+	if (in & KC_BLOCKS)
 		err = measure_blocks(&op->in, op->spans, group->size, &coll->in_blocks, coll->count,
 				     width);
-	if (out & BLOCKS && !err)
+	if (out & KC_BLOCKS && !err)
 		err = measure_blocks(&op->out, op->spans + group->size, group->size,
 				     &coll->out_blocks, coll->count, width);
 	return err;
@@ -113,16 +92,16 @@ static int pair_own_block(struct kc_op *op, int rank, unsigned in, unsigned out)
 {
 	bool in_place = op->in.base == op->out.base;
 
-	if (in & out & BLOCKS) {
+	if (in & out & KC_BLOCKS) {
 		if (in_place)
 			op->in = op->out;
 		if (kc_block_at(&op->in, rank).len != kc_block_at(&op->out, rank).len)
 			return kc_fail(-EINVAL,
 				       "this rank's own block has different counts in and out");
-	} else if (out & BLOCKS) {
+	} else if (out & KC_BLOCKS) {
 		op->in.len = kc_block_at(&op->out, rank).len;
 		op->in.base = in_place ? kc_block_at(&op->out, rank).base : op->in.base;
-	} else if (in & BLOCKS) {
+	} else if (in & KC_BLOCKS) {
 		op->out.len = kc_block_at(&op->in, rank).len;
 		if (in_place && op->kind == KCOMM_SCATTER)
 			op->out.base = kc_block_at(&op->in, rank).base;
@@ -144,21 +123,18 @@ static uint64_t hash_counts(const struct kc_buffer *buffer, int ranks)
 
 static uint64_t sign(const struct kc_op *op, const struct kcomm_coll *coll, int ranks)
 {
-	const struct kind *kind = &kinds[op->kind];
-	uint64_t type = coll->element_size ? KC_TYPES + coll->element_size : coll->type;
-	uint64_t reduction = !kind->reduces ? 0 : coll->combine ? KC_REDUCTIONS : coll->reduction;
-	uint64_t counts = hash_counts(kind->in & BLOCKS ? &op->in : &op->out, ranks);
+	const struct kc_shape *shape = &kc_shapes[op->kind];
 
-	return kc_mix(kind->paired ? 0 : counts, 0) ^
-	       (op->kind | reduction << 4 | type << 8 | (uint64_t)op->root << 32);
+	return kc_sign(coll, op->root,
+		       hash_counts(shape->in & KC_BLOCKS ? &op->in : &op->out, ranks));
 }
 
 static int describe_buffers(struct kc_op *op, const struct kcomm_group *group,
 			    const struct kcomm_coll *coll)
 {
-	const struct kind *kind = &kinds[op->kind];
-	unsigned in = kind->in & AT_ROOT && group->rank != op->root ? 0 : kind->in;
-	unsigned out = kind->out & AT_ROOT && group->rank != op->root ? 0 : kind->out;
+	const struct kc_shape *shape = &kc_shapes[op->kind];
+	unsigned in = shape->in & KC_AT_ROOT && group->rank != op->root ? 0 : shape->in;
+	unsigned out = shape->out & KC_AT_ROOT && group->rank != op->root ? 0 : shape->out;
 	size_t len = op->kind == KCOMM_BARRIER ? 0 : coll->count * op->reducer.width;
 	ssize_t all;
 	int err = 0;
@@ -169,7 +145,7 @@ static int describe_buffers(struct kc_op *op, const struct kcomm_group *group,
 	op->out = kc_buffer_of(out ? coll->out : NULL, len);
 	if (unlikely(is_given(&coll->in_blocks) || is_given(&coll->out_blocks)))
 		err = take_counts(op, group, coll, in, out);
-	if (!err && (in | out) & BLOCKS)
+	if (!err && (in | out) & KC_BLOCKS)
 		err = pair_own_block(op, group->rank, in, out);
 	if (!err && unlikely(in && op->in.len && !coll->in))
 		err = kc_fail_null("in");
@@ -180,22 +156,22 @@ static int describe_buffers(struct kc_op *op, const struct kcomm_group *group,
 
 int kc_op_make(struct kc_op *op, const struct kcomm_group *group, const struct kcomm_coll *coll)
 {
-	const struct kind *kind;
+	const struct kc_shape *shape;
 	int err;
 
-	if ((unsigned)coll->kind - 1 >= ARRAY_SIZE(kinds) - 1)
+	if ((unsigned)coll->kind - 1 >= ARRAY_SIZE(kc_shapes) - 1)
 		return kc_fail(-EINVAL, "kind is %d, which is no enum kcomm_collective",
 			       coll->kind);
 	if (coll->reserved[0] | coll->reserved[1])
 		return kc_fail(-EINVAL, "the collective's reserved words are not zero");
-	kind = &kinds[coll->kind];
+	shape = &kc_shapes[coll->kind];
 	op->kind = coll->kind;
-	op->root = (kind->in | kind->out) & AT_ROOT ? coll->root : 0;
+	op->root = (shape->in | shape->out) & KC_AT_ROOT ? coll->root : 0;
 	op->spans = NULL;
 	if ((unsigned)op->root >= (unsigned)group->size)
 		return kc_fail(-EINVAL, "root is %d, but the group's last rank is %d", op->root,
 			       group->size - 1);
-	err = choose_reducer(&op->reducer, group, coll, kind->reduces);
+	err = choose_reducer(&op->reducer, group, coll, shape->reduces);
 	if (!err)
 		err = describe_buffers(op, group, coll);
 	if (err)

@@ -9,6 +9,27 @@
 /* Returned, in place of 0 or an error, by a step that has to be called again. */
 #define KC_BLOCKED 1
 
+/* What a kind does with one of its two buffers. */
+enum { KC_BLOCK = 1 << 0, KC_BLOCKS = 1 << 1, KC_AT_ROOT = 1 << 2 };
+
+static const struct kc_shape {
+	const char *name;
+	uint8_t in;
+	uint8_t out;
+	bool reduces;
+	bool paired; /* only the two ends of a block know its count */
+} kc_shapes[] = {
+	[KCOMM_BARRIER] = { "a barrier", 0, 0, false, false },
+	[KCOMM_BROADCAST] = { "a broadcast", KC_BLOCK | KC_AT_ROOT, KC_BLOCK, false, false },
+	[KCOMM_REDUCE] = { "a reduce", KC_BLOCK, KC_BLOCK | KC_AT_ROOT, true, false },
+	[KCOMM_ALLREDUCE] = { "an allreduce", KC_BLOCK, KC_BLOCK, true, false },
+	[KCOMM_REDUCE_SCATTER] = { "a reduce-scatter", KC_BLOCKS, KC_BLOCK, true, false },
+	[KCOMM_GATHER] = { "a gather", KC_BLOCK, KC_BLOCKS | KC_AT_ROOT, false, true },
+	[KCOMM_SCATTER] = { "a scatter", KC_BLOCKS | KC_AT_ROOT, KC_BLOCK, false, true },
+	[KCOMM_ALLGATHER] = { "an allgather", KC_BLOCK, KC_BLOCKS, false, false },
+	[KCOMM_ALLTOALL] = { "an all-to-all", KC_BLOCKS, KC_BLOCKS, false, true },
+};
+
 struct kc_span {
 	size_t offset;
 	size_t len;
@@ -63,6 +84,17 @@ kc_inline uint64_t kc_mix(uint64_t hash, uint64_t word)
 {
 	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
 	return (hash ^ hash >> 29) + 1;
+}
+
+/* counts is the length of a block, or a hash of lengths that differ. */
+kc_inline uint64_t kc_sign(const struct kcomm_coll *coll, uint64_t root, uint64_t counts)
+{
+	const struct kc_shape *shape = &kc_shapes[coll->kind];
+	uint64_t type = coll->element_size ? KC_TYPES + coll->element_size : coll->type;
+	uint64_t reduction = !shape->reduces ? 0 : coll->combine ? KC_REDUCTIONS : coll->reduction;
+
+	return kc_mix(shape->paired ? 0 : counts, 0) ^
+	       (coll->kind | reduction << 4 | type << 8 | root << 32);
 }
 
 #endif

@@ -2,11 +2,9 @@
 /* The parts of a plan, and the algorithms for a group on one node. */
 #include <stdlib.h>
 
-#include "coll/group.h"
+#include "coll/meeting.h"
 
-/* From here on a reduction is shared out, each member reducing a part for all. */
-#define ALLREDUCE_SHARED_MIN (32 * KC_KIB) /* of all members together */
-#define REDUCE_SHARED_MIN (256 * KC_KIB)
+#define REDUCE_SHARED_MIN (256 * KC_KIB) /* as KC_SHARED_MIN, for one member's bytes */
 #define PART_LEN (256 * KC_KIB) /* stays in the cache between its two exchanges */
 
 static kc_noinline struct kc_action *grow(struct kc_plan *plan)
@@ -95,34 +93,30 @@ struct kc_span kc_plan_segment(struct kcomm_group *group, size_t total, size_t m
 	return segment;
 }
 
-kc_inline void add_exchange(struct kcomm_group *group, int from, int to, struct kc_buffer in,
-			    struct kc_buffer out, unsigned how)
-{
-	const struct kc_local *local = &group->local;
-	size_t piece_len = how & KC_DEALS ? local->share_len : local->slot_len;
-	size_t width = group->op->reducer.width;
-
-	if (unlikely(local->window.count == 1)) {
-		kc_plan_copy(group, kc_block_at(&out, 0), kc_block_at(&in, 0).base);
-		return;
-	}
-	if (unlikely(KC_LINE % (uint32_t)width) && how & KC_FOLDS)
-		piece_len -= piece_len % width;
-	kc_plan_add(&group->plan, KC_DO_EXCHANGE)->exchange = (struct kc_exchange){
-		.in = in,
-		.out = out,
-		.how = how,
-		.from = from == KC_ALL ? KC_ALL : from - local->first,
-		.giving = (from == KC_ALL || from == group->rank) && to != group->rank,
-		.taking = to == KC_ALL || to == group->rank,
-		.piece_len = piece_len,
-	};
-}
-
 void kc_plan_exchange(struct kcomm_group *group, int from, int to, struct kc_buffer in,
 		      struct kc_buffer out, unsigned how)
 {
-	add_exchange(group, from, to, in, out, how);
+	const struct kc_local *local = &group->local;
+	const struct kc_reducer *reducer = &group->op->reducer;
+	size_t piece_len = how & KC_DEALS ? local->share_len : local->slot_len;
+
+	if (local->window.count == 1) {
+		kc_plan_copy(group, kc_block_at(&out, 0), kc_block_at(&in, 0).base);
+		return;
+	}
+	kc_plan_add(&group->plan, how & KC_MEETS ? KC_DO_MEET : KC_DO_EXCHANGE)->exchange =
+		(struct kc_exchange){
+			.reducer = reducer,
+			.in = in,
+			.out = out,
+			.how = how,
+			.from = from == KC_ALL ? KC_ALL : from - local->first,
+			.giving = (from == KC_ALL || from == group->rank) && to != group->rank,
+			.taking = to == KC_ALL || to == group->rank,
+			.piece_len = how & KC_FOLDS && reducer->combine ?
+					     piece_len - piece_len % reducer->width :
+					     piece_len,
+		};
 }
 
 /* to may be KC_ALL. */
@@ -145,10 +139,10 @@ void kc_plan_node_reduce(struct kcomm_group *group, int to, struct kc_buffer in,
 
 	/* Between two, as many bytes would cross either way. */
 	if (members > 2 &&
-	    (to == KC_ALL ? in.len * members >= ALLREDUCE_SHARED_MIN : in.len >= REDUCE_SHARED_MIN))
+	    (to == KC_ALL ? in.len * members >= KC_SHARED_MIN : in.len >= REDUCE_SHARED_MIN))
 		plan_shared_reduce(group, to, in, out);
 	else
-		add_exchange(group, KC_ALL, to, in, kc_buffer_of(out, in.len), KC_FOLDS);
+		kc_plan_exchange(group, KC_ALL, to, in, kc_buffer_of(out, in.len), KC_FOLDS);
 }
 
 static void plan_reduction(struct kcomm_group *group, const struct kc_op *op, int to)
@@ -160,34 +154,19 @@ static void plan_reduction(struct kcomm_group *group, const struct kc_op *op, in
 			    op->out.base + segment.offset);
 }
 
-static void plan_meeting(struct kc_plan *plan, struct kc_buffer in, struct kc_buffer out,
-			 unsigned how)
-{
-	struct kc_exchange *meeting = &kc_plan_add(plan, KC_DO_MEET)->exchange;
-
-	meeting->in = in;
-	meeting->out = out;
-	meeting->how = how;
-}
-
+/* Every kind is one exchange, unless it is a long reduction. */
 static void plan_on_node(struct kcomm_group *group, const struct kc_op *op)
 {
-	enum kcomm_collective kind = op->kind;
-	bool from_root = kind == KCOMM_BROADCAST || kind == KCOMM_SCATTER;
-	bool to_root = kind == KCOMM_GATHER || kind == KCOMM_REDUCE;
-	bool deals =
-		kind == KCOMM_SCATTER || kind == KCOMM_ALLTOALL || kind == KCOMM_REDUCE_SCATTER;
-	bool folds =
-		kind == KCOMM_REDUCE || kind == KCOMM_ALLREDUCE || kind == KCOMM_REDUCE_SCATTER;
-	unsigned how = (deals ? KC_DEALS : 0) | (folds ? KC_FOLDS : 0);
-	int to = to_root ? op->root : KC_ALL;
+	const struct kc_shape *shape = &kc_shapes[op->kind];
+	int from = shape->in & KC_AT_ROOT ? op->root : KC_ALL;
+	int to = shape->out & KC_AT_ROOT ? op->root : KC_ALL;
+	unsigned how = (shape->in & KC_BLOCKS ? KC_DEALS : 0) | (shape->reduces ? KC_FOLDS : 0) |
+		       (kc_is_meeting(op->kind, op->out.len) ? KC_MEETS : 0);
 
-	if (!(from_root | to_root | deals) && op->out.len <= KC_SEAT_LEN && group->size > 1)
-		plan_meeting(&group->plan, op->in, op->out, how);
-	else if (how == KC_FOLDS)
+	if (how == KC_FOLDS)
 		plan_reduction(group, op, to);
 	else
-		add_exchange(group, from_root ? op->root : KC_ALL, to, op->in, op->out, how);
+		kc_plan_exchange(group, from, to, op->in, op->out, how);
 }
 
 int kc_plan_next(struct kcomm_group *group)
@@ -197,7 +176,7 @@ int kc_plan_next(struct kcomm_group *group)
 	plan->count = plan->next = plan->settled = 0;
 	if (unlikely(!group->local.parts) && group->local.window.count > 1) {
 		kc_plan_add(plan, KC_DO_OPEN);
-		plan_meeting(plan, kc_buffer_of(NULL, 0), kc_buffer_of(NULL, 0), 0);
+		kc_plan_add(plan, KC_DO_MEET)->exchange = (struct kc_exchange){ 0 };
 	}
 	if (group->nodes == 1)
 		plan_on_node(group, group->op);

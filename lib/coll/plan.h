@@ -10,6 +10,8 @@
 #include "coll/local.h"
 
 #define KC_SEGMENT_LEN KC_MIB
+/* From this many bytes of all members together, each reduces a part of an allreduce for all. */
+#define KC_SHARED_MIN (32 * KC_KIB)
 
 enum kc_action_kind {
 	KC_DO_OPEN,

@@ -12,7 +12,7 @@ kc_inline int perform(struct kcomm_group *group, struct kc_action *action)
 {
 	switch (action->kind) {
 	case KC_DO_MEET:
-		return kc_meet(group, &action->exchange);
+		return kc_meeting_run(group, &action->exchange);
 	case KC_DO_EXCHANGE:
 		return kc_exchange_run(group, &action->exchange);
 	case KC_DO_OPEN:
@@ -54,11 +54,7 @@ kc_inline int proceed(struct kcomm_group *group)
 kc_inline void begin(struct kcomm_group *group, struct kc_op *op)
 {
 	group->op = op;
-	group->chain = kc_mix(group->chain, op->signature);
-	group->signature = group->chain >> 32;
-	group->history[++group->number % KC_HISTORY] = group->signature;
-	group->blocked_ns = 0;
-	group->ep->stats->collectives++;
+	kc_group_count(group, op->signature);
 	if (unlikely(group->claims))
 		kc_group_check_claims(group);
 	if (likely(!group->error))
@@ -77,18 +73,6 @@ kc_inline void end(struct kcomm_group *group)
 }
 
 /* ---- The queue ---- */
-
-/* After a failure, the buffers are the caller's again only once no message uses them. */
-static int drain(struct kcomm_group *group)
-{
-	const struct kc_action *action;
-	size_t index = 0;
-
-	while ((action = kc_messages_next(&group->plan, &index)))
-		if (!kcomm_done(&action->message.req))
-			return kc_await(group, action->message.rank);
-	return group->error;
-}
 
 static void finish(struct kcomm_group *group, int error)
 {
@@ -123,7 +107,7 @@ static void advance_group(struct kcomm_group *group)
 		if (result == KC_BLOCKED)
 			result = kc_group_watch(group);
 		if (unlikely(result < 0))
-			result = drain(group);
+			result = kc_messages_withdraw(group);
 		if (result == KC_BLOCKED) {
 			if (is_on_node(group, group->awaited))
 				kc_window_await(&group->local.window,
@@ -265,7 +249,7 @@ int kcomm_coll_post(struct kcomm_group *group, const struct kcomm_coll *coll, st
 	return err ? err : kc_leave(ep, post(group, coll, req));
 }
 
-static kc_noinline int queue_and_wait(struct kcomm_group *group, struct kc_op *op)
+static int queue_and_wait(struct kcomm_group *group, struct kc_op *op)
 {
 	struct kcomm_ep *ep = group->ep;
 	struct kc_req req = { .state = KC_ENDING };
@@ -276,27 +260,20 @@ static kc_noinline int queue_and_wait(struct kcomm_group *group, struct kc_op *o
 	return kc_wait_posted(ep, &req);
 }
 
-/* Most collectives among busy ranks are over before it would pay to queue them. */
-static int run(struct kcomm_group *group, struct kc_op *op)
+int kc_coll_resume(struct kcomm_group *group, const struct kcomm_coll *coll)
 {
-	struct kcomm_ep *ep = group->ep;
-	unsigned tries = group->nodes == 1 ? ep->patience : 1;
-	int result;
+	struct kc_exchange *step;
+	struct kc_op op;
+	int err = kc_op_make(&op, group, coll);
 
-	kc_poll(ep);
-	if (unlikely(!kc_list_empty(&group->queue)))
-		return queue_and_wait(group, op);
-	begin(group, op);
-	do
-		result = proceed(group);
-	while (result == KC_BLOCKED && --tries);
-	kc_local_ring(&group->local);
-	if (result)
-		return queue_and_wait(group, op);
-	end(group);
-	if (unlikely(ep->chores))
-		kc_poll(ep);
-	return 0;
+	if (err)
+		return kc_group_fail_here(group, err);
+	group->op = &op;
+	kc_plan_next(group);
+	step = &group->plan.actions[0].exchange;
+	step->given = step->giving;
+	step->giving = false;
+	return queue_and_wait(group, &op);
 }
 
 int kcomm_coll_run(struct kcomm_group *group, const struct kcomm_coll *coll)
@@ -311,5 +288,5 @@ int kcomm_coll_run(struct kcomm_group *group, const struct kcomm_coll *coll)
 		err = kc_fail(-EINVAL, "a collective with a cq, a handler or a counter is posted");
 	if (!err)
 		err = kc_op_make(&op, group, coll);
-	return kc_leave(ep, err ? err : run(group, &op));
+	return kc_leave(ep, err ? err : queue_and_wait(group, &op));
 }

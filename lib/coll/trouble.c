@@ -37,8 +37,6 @@ static int tell(struct kcomm_group *group, int rank, uint64_t word)
 int kc_group_fail(struct kcomm_group *group, int error, int culprit)
 {
 	uint64_t told = error == -EPROTO ? EPROTO : ECONNRESET;
-	struct kc_action *action;
-	size_t index = 0;
 
 	if (group->error)
 		return group->error;
@@ -48,9 +46,6 @@ int kc_group_fail(struct kcomm_group *group, int error, int culprit)
 		if (tell(group, rank, told << 32 | culprit))
 			kc_log(KCOMM_LOG_ERROR, "peer %d may wait for a group that has failed: %s",
 			       group->peers[rank], kcomm_last_error());
-	while ((action = kc_messages_next(&group->plan, &index)))
-		if (!kcomm_done(&action->message.req))
-			kcomm_cancel(group->ep, &action->message.req);
 	kc_chore(group->ep);
 	return error;
 }

@@ -55,6 +55,16 @@ static void yield(struct kcomm_ep *ep, int64_t before_ns)
 		judge_crowding(ep);
 }
 
+bool kc_yield_turn(struct kcomm_ep *ep)
+{
+	int64_t now = kc_now_ns();
+
+	if (now < ep->no_yield_until_ns || !ep->settings.spin_ns)
+		return false;
+	yield(ep, now);
+	return true;
+}
+
 static int reason_to_give_up(struct kcomm_ep *ep, const struct kc_req *req)
 {
 	if (req->state != KC_POSTED)

@@ -39,6 +39,12 @@ void kc_address_message(const struct kcomm_op *op, struct kc_envelope *envelope)
 void kc_work_done(struct kcomm_ep *ep, struct kc_work *work, int error, uint64_t value);
 void kc_send_cancel(struct kcomm_ep *ep, struct kc_work *work);
 
+/*
+ * Ends a pending send or receive now, with no word from the peer. The peer must be told by other
+ * means, and if it is local, must never take that message: it could still read the buffer.
+ */
+void kc_abandon(struct kcomm_ep *ep, struct kc_req *req);
+
 /* recv.c */
 /* Ends a posted receive or probe that has met no message. */
 void kc_recv_fail(struct kcomm_ep *ep, struct kc_req *req, int peer, int error);

@@ -186,6 +186,16 @@ void kc_send_cancel(struct kcomm_ep *ep, struct kc_work *work)
 	}
 }
 
+void kc_abandon(struct kcomm_ep *ep, struct kc_req *req)
+{
+	if (req->state == KC_POSTED)
+		kc_recv_fail(ep, req, req->status.peer, -ECANCELED);
+	else if (!(req->work->flags & KC_WORK_COUNTED))
+		kc_transfer_abort(ep, req->work, -ECANCELED);
+	else
+		kc_work_finish(ep, req->work, -ECANCELED);
+}
+
 int kc_on_ack(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *packet)
 {
 	struct kc_work *work = kc_work_find(ep, peer, packet->word);

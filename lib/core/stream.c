@@ -153,7 +153,9 @@ int kc_on_ready(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *pac
 	struct kc_work *work = kc_work_find(ep, peer, packet->word);
 	struct kc_ready ready;
 
-	if (!work || !(work->flags & KC_WORK_OFFERING) || !(work->flags & KC_WORK_STARTED) ||
+	if (!work)
+		return 0; /* it was abandoned */
+	if (!(work->flags & KC_WORK_OFFERING) || !(work->flags & KC_WORK_STARTED) ||
 	    !kc_packet_take(packet, &ready, sizeof(ready)) || ready.start > ready.end ||
 	    ready.end > work->cursor.len)
 		return -EPROTO;

@@ -6,6 +6,7 @@
 #include "core/progress.h"
 
 #define KC_PATIENCE 128
+#define KC_BRIEF_YIELDS 8
 
 /* The caller sets the first four, and may use one waiter for several waits in a row. */
 struct kc_waiter {
@@ -22,6 +23,18 @@ struct kc_waiter {
 
 /* Between polls. Returns 0 to go on, -ETIMEDOUT or -EINTR. */
 int kc_wait_step(struct kcomm_ep *ep, struct kc_waiter *waiter);
+
+/* Lets others have a crowded core. False where the wait should sleep instead. */
+bool kc_yield_turn(struct kcomm_ep *ep);
+
+/* Between looks at a word in shared memory, before a proper wait. False once that is due. */
+kc_inline bool kc_linger(struct kcomm_ep *ep, unsigned looks)
+{
+	if (ep->patience == 1)
+		return looks < KC_BRIEF_YIELDS && kc_yield_turn(ep);
+	kc_cpu_relax();
+	return looks < KC_PATIENCE;
+}
 
 /* Progresses until is_ready(arg), which is called with the lock held. */
 kc_inline int kc_wait_until(struct kcomm_ep *ep, struct kc_waiter *waiter, bool (*is_ready)(void *),

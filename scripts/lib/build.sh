@@ -4,7 +4,7 @@
 # variant_cflags VARIANT
 variant_cflags() {
 	case $1 in
-	default | lint) ;;
+	default | lint | aarch64) ;;
 	asan) echo '-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all' ;;
 	# GCC warns of each fence, which ThreadSanitizer does not model.
 	tsan) echo '-O1 -g -fsanitize=thread -Wno-tsan' ;;
@@ -12,7 +12,7 @@ variant_cflags() {
 	esac
 }
 
-# configure VARIANT: only the first time; from then on make reconfigures as needed.
+# configure VARIANT [OPTION...]: only the first time; from then on make reconfigures as needed.
 configure() {
 	local dir=$top/build/$1 cflags
 
@@ -22,7 +22,7 @@ configure() {
 	[[ -e $dir/Makefile ]] && return
 	say "configuring build/$1"
 	mkdir -p "$dir"
-	(cd "$dir" && ../../configure --quiet --enable-werror ${cflags:+"CFLAGS=$cflags"})
+	(cd "$dir" && ../../configure --quiet --enable-werror ${cflags:+"CFLAGS=$cflags"} "${@:2}")
 }
 
 generate_configure() {

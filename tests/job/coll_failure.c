@@ -39,7 +39,7 @@ static bool depends_on_victim(enum kcomm_collective kind)
 }
 
 /* It dies once the others wait. They have a group for each kind, and all must end. */
-CASE(death_in_every_kind, .ranks = { 4, 2, 7 }, .flags = DEATHS | VM)
+static void die_in_every_kind(void)
 {
 	static struct kcomm_group *groups[2 * KCOMM_ALLTOALL];
 	static struct kcomm_req reqs[COUNT(groups)];
@@ -68,6 +68,17 @@ CASE(death_in_every_kind, .ranks = { 4, 2, 7 }, .flags = DEATHS | VM)
 		EQ(kcomm_group_failed(groups[i]), VICTIM);
 	}
 	check_usable(group_without(VICTIM));
+}
+
+CASE(death_in_every_kind, .ranks = { 4, 2, 7 }, .flags = DEATHS | VM)
+{
+	die_in_every_kind();
+}
+
+CASE(death_in_every_kind_across_nodes, .ranks = { 7 }, .flags = DEATHS | NO_JOIN)
+{
+	join_mixed();
+	die_in_every_kind();
 }
 
 /* Survivors leave as soon as they fail, and must not be blamed by those who come later. */
@@ -114,6 +125,12 @@ CASE(death_of_the_first_in_mid_flight, .ranks = { 2, 6 }, .flags = DEATHS)
 CASE(death_of_the_last_in_mid_flight, .ranks = { 3 }, .flags = DEATHS)
 {
 	die_at_random(ranks - 1);
+}
+
+CASE(death_in_mid_flight_across_nodes, .ranks = { 7 }, .flags = DEATHS | NO_JOIN)
+{
+	join_mixed();
+	die_at_random(3);
 }
 
 /* The window is rank 0's, and outlasts it. */
@@ -211,7 +228,7 @@ static void disagree(struct kcomm_coll usual, struct kcomm_coll odd, bool all_no
 
 #define COLL(name, ...) ((struct kcomm_coll){ .kind = KCOMM_##name, __VA_ARGS__ })
 
-CASE(disagreement, .ranks = { 3, 2, 6 })
+static void disagree_every_way(void)
 {
 	disagree(COLL(ALLREDUCE, .count = 3), COLL(ALLREDUCE, .count = 4), true);
 	disagree(COLL(ALLREDUCE, .count = 0), COLL(ALLREDUCE, .count = 1), true);
@@ -229,6 +246,17 @@ CASE(disagreement, .ranks = { 3, 2, 6 })
 	disagree(COLL(SCATTER, .count = 50), COLL(SCATTER, .count = 51), false);
 	disagree(COLL(BARRIER, .count = 0), COLL(SCATTER, .count = 1), true);
 	check_usable(kcomm_world(ep));
+}
+
+CASE(disagreement, .ranks = { 3, 2, 6 })
+{
+	disagree_every_way();
+}
+
+CASE(disagreement_across_nodes, .ranks = { 7 }, .flags = NO_JOIN)
+{
+	join_mixed();
+	disagree_every_way();
 }
 
 CASE(disagreement_on_one_block, .ranks = { 3 })

@@ -164,7 +164,7 @@ static void draw(struct trial *trial, struct kcomm_group *group, enum kcomm_coll
 		 size_t len, uint64_t *random)
 {
 	static const struct kcomm_coll elements[] = {
-		{ .type = KCOMM_U8, .reduction = KCOMM_SUM },
+		{ .type = KCOMM_I8, .reduction = KCOMM_SUM },
 		{ .type = KCOMM_I64, .reduction = KCOMM_XOR },
 		{ .element_size = sizeof(struct map), .combine = compose },
 	};
@@ -199,6 +199,31 @@ static void judge(struct trial *trial)
 		memory_put(trial->memory[IN]);
 }
 
+/* Ranks may meet in different forms of one collective. */
+static int run_shortest(const struct trial *trial)
+{
+	const struct kcomm_coll *c = &trial->coll;
+	struct kcomm_group *group = trial->group;
+
+	if (trial->uneven || c->in_blocks.offsets || c->out_blocks.offsets || c->combine)
+		return kcomm_coll_run(group, c);
+	if (c->kind == KCOMM_REDUCE)
+		return kcomm_reduce(group, c->in, c->out, c->count, c->type, c->reduction, c->root);
+	if (c->kind == KCOMM_ALLREDUCE)
+		return kcomm_allreduce(group, c->in, c->out, c->count, c->type, c->reduction);
+	if (c->kind == KCOMM_REDUCE_SCATTER)
+		return kcomm_reduce_scatter(group, c->in, c->out, c->count, c->type, c->reduction);
+	if (c->type != KCOMM_I8 || (c->kind == KCOMM_BROADCAST && !trial->in_place))
+		return kcomm_coll_run(group, c);
+	if (c->kind == KCOMM_BROADCAST)
+		return kcomm_broadcast(group, c->out, c->count, c->root);
+	if (c->kind == KCOMM_GATHER || c->kind == KCOMM_SCATTER)
+		return (c->kind == KCOMM_GATHER ? kcomm_gather : kcomm_scatter)(
+			group, c->in, c->out, c->count, c->root);
+	return (c->kind == KCOMM_ALLGATHER ? kcomm_allgather : kcomm_alltoall)(group, c->in, c->out,
+									       c->count);
+}
+
 /* Either side of a seat, a cell, a slot and the switches between algorithms. */
 static const size_t lengths[] = { 0, 1, 8, 12, 40, 41, 300, 4 * KIB, 40000, 300000 };
 
@@ -206,11 +231,12 @@ static void try_all(struct kcomm_group *group, size_t len, uint64_t *random)
 {
 	static struct trial trials[KCOMM_ALLTOALL - KCOMM_BARRIER];
 	struct kcomm_req reqs[COUNT(trials)] = { 0 };
+	bool posting = random_next(random) >> rank & 1;
 
 	for (size_t i = 0; i < COUNT(trials); i++) {
 		draw(&trials[i], group, KCOMM_BROADCAST + i, len, random);
-		if (random_next(random) >> rank & 1)
-			OK(kcomm_coll_run(group, &trials[i].coll));
+		if (random_next(random) >> rank & 1 || !posting)
+			OK(run_shortest(&trials[i]));
 		else
 			OK(kcomm_coll_post(group, &trials[i].coll, &reqs[i]));
 	}
@@ -226,15 +252,27 @@ static void try_group(struct kcomm_group *group, uint64_t random)
 {
 	int size = kcomm_group_size(group);
 
-	for (int round = 0; round < scaled(size > 9 ? 1 : 3, size > 9 ? 2 : 12); round++)
+	for (int round = 0; round < scaled(size > 5 ? 1 : 2, size > 9 ? 2 : 8); round++)
 		for (size_t i = 0; i < COUNT(lengths); i++)
-			try_all(group, lengths[i], &random);
+			for (int turn = size <= 5 && lengths[i] <= 4 * KIB ? 10 : 1; turn; turn--)
+				try_all(group, lengths[i], &random);
 	/* Several segments, and more than all the slots hold. */
 	if (size <= scaled(5, 9))
 		try_all(group, 2 * MIB + 600 * KIB, &random);
 }
 
 CASE(world, .ranks = { 3, 1, 2, 4, 5, 6, 7, 8, 9, 32 }, .flags = VM)
+{
+	try_group(kcomm_world(ep), ranks);
+}
+
+CASE(mixed, .ranks = { 3, 4, 5, 6, 7, 8, 9, 32 }, .flags = NO_JOIN)
+{
+	join_mixed();
+	try_group(kcomm_world(ep), ranks);
+}
+
+CASE(over_tcp, .ranks = { 2, 3, 4, 5, 6, 7, 8, 9 }, .env = { "KCOMM_TRANSPORTS=tcp" })
 {
 	try_group(kcomm_world(ep), ranks);
 }
@@ -250,4 +288,24 @@ CASE(split, .ranks = { 7 })
 
 	OK(kcomm_group_split(kcomm_world(ep), rank % 2, -rank, &part));
 	try_group(part, rank % 2);
+}
+
+/* Terms that nearly cancel, so that any other order of additions would show. */
+CASE(same_bits_across_nodes, .ranks = { 3, 5, 8 }, .flags = NO_JOIN)
+{
+	static double in[20000], out[COUNT(in)], first[COUNT(in)];
+	uint64_t random = rank;
+
+	join_mixed();
+	for (size_t i = 0; i < COUNT(in); i++)
+		in[i] = (rank % 2 ? -1e15 : 1e15) + (double)random_below(&random, 1000000) / 7;
+	OK(kcomm_allreduce(kcomm_world(ep), in, first, COUNT(in), KCOMM_F64, KCOMM_SUM));
+	OK(kcomm_broadcast(kcomm_world(ep), first, sizeof(first), 0));
+	for (int round = 0; round < scaled(12, 600); round++) {
+		size_t count = (size_t[]){ 1, 200, COUNT(in) }[round % 3];
+
+		nap((int64_t)random_below(&random, 500 * USEC));
+		OK(kcomm_allreduce(kcomm_world(ep), in, out, count, KCOMM_F64, KCOMM_SUM));
+		check_same(out, first, count * sizeof(double));
+	}
 }

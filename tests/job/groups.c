@@ -69,8 +69,8 @@ CASE(of_endpoints_with_no_job, .ranks = { 3 })
 	EQ(kcomm_group_rank(group), rank);
 	OK(kcomm_allreduce(group, &sum, &sum, 1, KCOMM_I32, KCOMM_SUM));
 	EQ(sum, 3);
-	/* By messages, rank 0 would wait for rank 1 before it missed rank 2. */
-	if (rank == 0 && over_shared_memory()) {
+	meet();
+	if (rank < 2) {
 		OK(kcomm_peer_remove(own, peers[2]));
 		EQ(kcomm_barrier(group), -ECONNRESET);
 		EQ(kcomm_group_failed(group), 2);

@@ -86,6 +86,8 @@ extern unsigned variant;
 
 /* kcomm_init() with the case's attr. */
 void join(void);
+/* The same, as nodes of 2, 1, 3, 1, 3... ranks: every fourth shares no memory. */
+void join_mixed(void);
 /* kcomm_open(), for an endpoint that the other ranks can call even from other nodes. */
 struct kcomm_ep *open_to_ranks(const struct kcomm_attr *attr);
 /* Whether all ranks reach each other so. */
