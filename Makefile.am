@@ -23,8 +23,10 @@ include tools/run/Makefile.inc
 include tools/ctl/Makefile.inc
 include tools/bench/Makefile.inc
 include examples/Makefile.inc
+include python/Makefile.inc
 include tests/unit/Makefile.inc
 include tests/tools/Makefile.inc
+include tests/launch/Makefile.inc
 include tests/vm/Makefile.inc
 include tests/install/Makefile.inc
 include tests/job/Makefile.inc

@@ -27,6 +27,12 @@ PKG_CHECK_MODULES([LIBNL_GENL], [libnl-genl-3.0])
 LIBNL_GENL_CFLAGS=$(echo " $LIBNL_GENL_CFLAGS" | sed 's/ -I/ -isystem /g')
 PKG_CHECK_MODULES([LIBNL_ROUTE], [libnl-route-3.0])
 PKG_CHECK_MODULES([NETTLE], [nettle >= 3.6])
+AC_ARG_WITH([pmix], [AS_HELP_STRING([--with-pmix],
+	[build the plug-in for Open MPI's mpirun and srun --mpi=pmix @<:@if libpmix is found@:>@])])
+AS_IF([test "$with_pmix" != no], [PKG_CHECK_MODULES([PMIX], [pmix >= 3], [have_pmix=yes],
+	[AS_IF([test "$with_pmix" = yes], [AC_MSG_ERROR([libpmix is missing (Debian: libpmix-dev)])])])])
+PMIX_CFLAGS=$(echo " $PMIX_CFLAGS" | sed 's/ -I/ -isystem /g')
+AM_CONDITIONAL([HAVE_PMIX], [test "$have_pmix" = yes])
 PKG_CHECK_MODULES([CUNIT], [cunit], [have_cunit=yes], [have_cunit=no])
 AM_CONDITIONAL([HAVE_CUNIT], [test "$have_cunit" = yes])
 

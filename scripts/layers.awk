@@ -12,7 +12,7 @@ BEGIN {
 
 	# The library's clients use its public header. The tools also share its parsers, settings
 	# and status page, and the launcher serves the protocol that lib/boot speaks.
-	client["examples"] = client["include"] = client["kmod"] = client["provider"] = " "
+	client["examples"] = client["include"] = client["kmod"] = client["provider"] = client["python"] = " "
 	client["tools"] = " util boot "
 }
 

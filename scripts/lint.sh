@@ -20,6 +20,15 @@ lint_shell() {
 		xargs shellcheck --check-sourced --format=gcc | sort -u
 }
 
+lint_flake8() {
+	flake8 "$@"
+}
+
+# Types cross files, so it always checks all that mypy.ini lists.
+lint_mypy() {
+	mypy --no-error-summary
+}
+
 # Nothing is ever built in build/lint, so a dry run there lists every command.
 write_compile_commands() {
 	local dir=$top/build/lint
@@ -60,7 +69,7 @@ unpack_peer_headers() {
 	unpack_packages root libfabric-dev libmpich-dev libucx-dev
 }
 
-# The benchmark's back ends for other libraries, which make does not build.
+# What make does not build, since it needs other libraries: back ends of the benchmark, and a test.
 lint_tidy_peers() {
 	local file backend clean=true include=$cache/peer-headers/root/usr/include
 
@@ -72,6 +81,12 @@ lint_tidy_peers() {
 			clean=false
 	done < <(translation_units "$@")
 	$clean
+}
+
+# The Python extension, which pip builds.
+lint_tidy_extension() {
+	translation_units "$@" | clang_tidy -- -std=gnu11 -Iinclude \
+		-isystem "$(/usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')"
 }
 
 # With the preprocessor flags that Kbuild gave GCC. The checks left out are set off by the
@@ -110,12 +125,13 @@ check() {
 
 need format lint
 select_sources "$@"
-module_files=() peer_files=() user_files=() failed=()
+module_files=() extension_files=() peer_files=() user_files=() failed=()
 for file in "${c_files[@]}"; do
 	case $file in
 	kmod/*) module_files+=("$file") ;;
 	tools/bench/backend/kcomm.?) user_files+=("$file") ;;
-	tools/bench/backend/*) peer_files+=("$file") ;;
+	python/*) extension_files+=("$file") ;;
+	tools/bench/backend/* | tests/launch/mpi_program.c) peer_files+=("$file") ;;
 	*) user_files+=("$file") ;;
 	esac
 done
@@ -123,10 +139,13 @@ done
 check format "${c_files[@]}"
 check layers "${c_files[@]}"
 check shell "${shell_files[@]}"
+check flake8 "${python_files[@]}"
+check mypy "${python_files[@]}"
 check checkpatch "${module_files[@]}"
 check sparse "${module_files[@]}"
 check tidy_module "${module_files[@]}"
 check tidy_peers "${peer_files[@]}"
+check tidy_extension "${extension_files[@]}"
 check tidy "${user_files[@]}"
 ((${#failed[@]} == 0)) || die "lint: failed: ${failed[*]}"
 say "lint: clean"

@@ -7,7 +7,7 @@
 . "$top/scripts/lib/results.sh"
 
 quick_stages=(native tsan "${stock_kernels[@]}")
-full_stages=("${quick_stages[@]}" asan aarch64 debug distcheck packaging)
+full_stages=("${quick_stages[@]}" asan aarch64 debug distcheck packaging slurm)
 
 # The tests run one at a time: several count system calls while two ranks have a core each.
 make_check() {
@@ -80,11 +80,26 @@ aarch64_tests() {
 
 	need aarch64
 	cached aarch64 unpack_aarch64_libraries
-	configure aarch64 --host=$machine PKG_CONFIG=pkg-config "CPPFLAGS=-I$usr/include/$machine" \
+	configure aarch64 --host=$machine --without-pmix --without-verbs PKG_CONFIG=pkg-config "CPPFLAGS=-I$usr/include/$machine" \
 		"LDFLAGS=-L$usr/lib/$machine -Wl,-rpath,$usr/lib/$machine"
 	build aarch64 libkcomm.la tests/unit/unit
 	cd "$top/build/aarch64"
 	TEST_FULL='' timeout --foreground "$seconds" qemu-aarch64 -L /usr/$machine tests/unit/unit
+}
+
+# Only unpacked, since installing them would start their services.
+unpack_slurm() {
+	refresh_package_lists
+	unpack_packages root slurm-client slurm-wlm-basic-plugins slurmctld slurmd
+}
+
+slurm_tests() {
+	need slurm
+	cached slurm unpack_slurm
+	build default all tests/launch/joiner
+	cd "$top/build/default"
+	as_root env SLURM_ROOT="$cache/slurm/root" timeout --foreground "$seconds" \
+		"$top/tests/launch/slurm.sh"
 }
 
 run_stage() {
@@ -95,6 +110,7 @@ run_stage() {
 	aarch64) aarch64_tests ;;
 	distcheck) distcheck ;;
 	packaging) packaging_tests ;;
+	slurm) slurm_tests ;;
 	*) guest_tests "$1" ;;
 	esac
 }

@@ -6,19 +6,19 @@
 #include <string.h>
 
 #include "boot/pmi.h"
+#include "boot/pmix.h"
 #include "util/log.h"
 #include "util/parse.h"
+#include "util/settings.h"
 
-/* A variable that, above a value, shows one of several ranks whose launcher offers no PMI-1. */
+/* A variable that, above a value, shows one of several ranks with neither PMI-1 nor PMIx. */
 static const struct {
 	const char *variable;
 	int above;
 	const char *advice;
 } foreign_launchers[] = {
-	{ "PMIX_RANK", -1,
-	  "the launcher offers PMIx, which kcomm does not speak: use kcomm-run, MPICH's mpiexec or srun --mpi=pmi2" },
 	{ "SLURM_STEP_NUM_TASKS", 1,
-	  "srun started these tasks with no way to find each other: add --mpi=pmi2" },
+	  "srun started these tasks with no way to find each other: add --mpi=pmi2 or --mpi=pmix" },
 	{ "PMI_ID", -1, "the launcher offers PMI on a port: run mpiexec without -pmi-port" },
 	{ "PMI_SIZE", 1,
 	  "the launcher did not set PMI_FD: use kcomm-run, MPICH's mpiexec or srun --mpi=pmi2" },
@@ -66,16 +66,30 @@ static int refuse_foreign_launcher(void)
 	return 0;
 }
 
+/* PMI-1 comes first: with both, kcomm-run was started by mpirun or srun. */
+static int open_by_launcher(struct kc_boot *boot)
+{
+	enum kc_pmi_offer pmi = kc_pmi_offer(), pmix = kc_pmix_offer();
+	struct kc_settings settings;
+	int err;
+
+	/* A bad setting fails the endpoint, and the exchange still has to tell the others so. */
+	boot->timeout_ns = kc_settings_read(&settings) ? KCOMM_FOREVER : settings.join_timeout_ns;
+	if (pmi == KC_PMI_OURS) {
+		err = kc_pmix_take_offer();
+		return err ? err : kc_pmi_open(boot);
+	}
+	if (pmix == KC_PMI_OURS)
+		return kc_pmix_open(boot);
+	return pmi == KC_PMI_ABSENT && pmix == KC_PMI_ABSENT ? refuse_foreign_launcher() : 0;
+}
+
 int kc_boot_open(struct kc_boot *boot, const struct kcomm_attr *attr)
 {
-	enum kc_pmi_offer offer = kc_pmi_offer();
-
 	*boot = (struct kc_boot){ .size = 1, .allgather = gather_alone, .attr = attr };
 	if (attr->allgather)
 		return open_by_caller(boot, attr);
 	if (attr->rank || attr->ranks)
 		return kc_fail(-EINVAL, "attr.rank and attr.ranks need attr.allgather");
-	if (offer == KC_PMI_OURS)
-		return kc_pmi_open(boot);
-	return offer == KC_PMI_INHERITED ? 0 : refuse_foreign_launcher();
+	return open_by_launcher(boot);
 }

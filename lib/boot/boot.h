@@ -11,7 +11,13 @@ struct kc_boot {
 	/* Gathers len bytes from every rank, in rank order. Fails, never hangs, if one is lost. */
 	int (*allgather)(struct kc_boot *boot, const void *mine, void *all, size_t len);
 	const struct kcomm_attr *attr;
+	int64_t timeout_ns; /* for an exchange under a launcher that may hide a rank's loss */
 };
+
+#define kc_boot_fail_timeout(timeout_ns)                                                                                   \
+	kc_fail(-ECONNRESET,                                                                                               \
+		"not every rank called kcomm_init() within KCOMM_JOIN_TIMEOUT (%g s): one has exited, or else raise that", \
+		(double)(timeout_ns) / 1e9)
 
 /*
  * Uses attr's allgather, else the launcher's protocol, else makes a job of one rank.

@@ -74,7 +74,8 @@ static int gather_at_once(const char *hex, uint8_t *all, size_t len, size_t stri
 	return err ? err : malformed;
 }
 
-static int gather_by_keys(const char *hex, uint8_t *all, size_t len, size_t stride)
+static int gather_by_keys(const char *hex, uint8_t *all, size_t len, size_t stride,
+			  int64_t timeout_ns)
 {
 	unsigned round = pmi.round++;
 	int err;
@@ -82,7 +83,7 @@ static int gather_by_keys(const char *hex, uint8_t *all, size_t len, size_t stri
 	err = kc_pmi_wire_call(&pmi.wire, "put_result", "cmd=put kvsname=%s key=kc-%u-%d value=%s",
 			       pmi.store, round, pmi.rank, hex);
 	if (!err)
-		err = kc_pmi_wire_call(&pmi.wire, "barrier_out", "cmd=barrier_in");
+		err = kc_pmi_wire_barrier(&pmi.wire, timeout_ns);
 
 	for (int rank = 0; !err && rank < pmi.size; rank++) {
 		char value[2 * PIECE_LEN + 1] = "";
@@ -110,8 +111,11 @@ static int allgather(struct kc_boot *boot, const void *mine, void *all, size_t l
 		char hex[2 * PIECE_LEN + 1];
 
 		to_hex(hex, (const uint8_t *)mine + at, piece);
-		err = (pmi.extended ? gather_at_once : gather_by_keys)(hex, (uint8_t *)all + at,
-								       piece, len);
+		if (pmi.extended)
+			err = gather_at_once(hex, (uint8_t *)all + at, piece, len);
+		else
+			err = gather_by_keys(hex, (uint8_t *)all + at, piece, len,
+					     boot->timeout_ns);
 	}
 	pmi.awaited = err != 0;
 	pthread_mutex_unlock(&lock);
@@ -189,16 +193,20 @@ static int greet(void)
 	return err;
 }
 
-enum kc_pmi_offer kc_pmi_offer(void)
+enum kc_pmi_offer kc_pmi_offer_of(const char *variable, pid_t owner)
 {
-	const char *fd = getenv("PMI_FD");
-	pid_t owner = kc_load_acquire(&pmi.owner);
+	const char *value = getenv(variable);
 
 	if (owner)
 		return owner == getpid() ? KC_PMI_OURS : KC_PMI_INHERITED;
-	if (!fd || !*fd)
+	if (!value || !*value)
 		return KC_PMI_ABSENT;
-	return *fd == '+' ? KC_PMI_INHERITED : KC_PMI_OURS;
+	return *value == '+' ? KC_PMI_INHERITED : KC_PMI_OURS;
+}
+
+enum kc_pmi_offer kc_pmi_offer(void)
+{
+	return kc_pmi_offer_of("PMI_FD", kc_load_acquire(&pmi.owner));
 }
 
 int kc_pmi_open(struct kc_boot *boot)

@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "boot/boot.h"
+#include "util/clock.h"
 #include "util/log.h"
 
 /* One that survived exec, and that another process made. */
@@ -144,4 +146,34 @@ int kc_pmi_wire_call(struct kc_pmi_wire *wire, const char *expected, const char 
 	if (!err)
 		err = kc_pmi_wire_read(wire);
 	return err ? err : check_reply(wire->line, expected);
+}
+
+static bool answers_within(const struct kc_pmi_wire *wire, int64_t timeout_ns)
+{
+	int64_t start_ns = kc_now_ns(), left_ns = timeout_ns;
+
+	if (wire->start != wire->end)
+		return true;
+	do {
+		struct timespec left = kc_timespec(left_ns);
+
+		if (ppoll(&(struct pollfd){ .fd = wire->fd, .events = POLLIN }, 1, &left, NULL) > 0)
+			return true;
+		left_ns = timeout_ns - (kc_now_ns() - start_ns);
+	} while (left_ns > 0);
+	return false;
+}
+
+int kc_pmi_wire_barrier(struct kc_pmi_wire *wire, int64_t timeout_ns)
+{
+	static const char request[] = "cmd=barrier_in\n";
+	int err = send_all(wire, request, strlen(request));
+
+	if (!err && !answers_within(wire, timeout_ns)) {
+		shutdown(wire->fd, SHUT_RDWR);
+		return kc_boot_fail_timeout(timeout_ns);
+	}
+	if (!err)
+		err = kc_pmi_wire_read(wire);
+	return err ? err : check_reply(wire->line, "barrier_out");
 }

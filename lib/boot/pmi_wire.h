@@ -26,5 +26,7 @@ int kc_pmi_wire_read(struct kc_pmi_wire *wire);
 /* Sends one line, then reads a reply whose cmd is expected and which reports success. */
 kc_printf(3) int kc_pmi_wire_call(struct kc_pmi_wire *wire, const char *expected,
 				  const char *format, ...);
+/* Meets the other ranks. After a timeout the socket is shut, since its replies are out of step. */
+int kc_pmi_wire_barrier(struct kc_pmi_wire *wire, int64_t timeout_ns);
 
 #endif

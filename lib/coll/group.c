@@ -335,7 +335,10 @@ int kcomm_clone(struct kcomm_ep *ep, const struct kcomm_attr *given, struct kcom
 	err = kc_leave(ep, kc_attr_read(&attr, given));
 	if (err)
 		return err;
-	boot = (struct clone_boot){ { ep->rank, ep->ranks, gather_addresses, &attr },
+	boot = (struct clone_boot){ { .rank = ep->rank,
+				      .size = ep->ranks,
+				      .allgather = gather_addresses,
+				      .attr = &attr },
 				    kcomm_world(ep) };
 	return boot.world ? kc_job_join(&boot.boot, &attr, ep->in_job, clone) : -ENOMEM;
 }

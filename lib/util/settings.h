@@ -32,6 +32,7 @@ struct kc_settings {
 	size_t unexpected_max; /* KCOMM_UNEXPECTED_MAX */
 	int64_t spin_ns; /* KCOMM_SPIN */
 	int64_t linger_ns; /* KCOMM_LINGER */
+	int64_t join_timeout_ns; /* KCOMM_JOIN_TIMEOUT */
 	char interfaces[KC_NAMES_LEN]; /* KCOMM_INTERFACES, with commas and no spaces */
 	int64_t link_timeout_ns; /* KCOMM_LINK_TIMEOUT */
 };

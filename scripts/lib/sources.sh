@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: MIT
 # Choosing the files to format or lint.
 
-# select_sources [PATH...]: set c_files and shell_files to the sources among these files and
-# folders, or in the whole tree. Their names are relative to the top, which becomes the current
-# folder.
+# select_sources [PATH...]: set c_files, shell_files and python_files to the sources among these
+# files and folders, or in the whole tree. Their names are relative to the top, which becomes the
+# current folder.
 select_sources() {
 	local path paths=() file
 
@@ -13,12 +13,14 @@ select_sources() {
 	done
 	cd "$top"
 
-	c_files=() shell_files=()
+	c_files=() shell_files=() python_files=()
 	while IFS= read -rd '' file; do
 		case $file in
 		*.c | *.h | *.cc | *.cpp) [[ ! -f $file ]] || c_files+=("$file") ;;
 		*.sh | dev | .ci/run | scripts/guest/init) [[ ! -f $file ]] || shell_files+=("$file") ;;
+		*.py | *.pyi) [[ ! -f $file ]] || python_files+=("$file") ;;
 		esac
 	done < <(git ls-files -z --cached --others --exclude-standard --deduplicate -- "${paths[@]}")
-	((${#c_files[@]} + ${#shell_files[@]})) || die "found no C or shell source that git would track"
+	((${#c_files[@]} + ${#shell_files[@]} + ${#python_files[@]})) ||
+		die "found no C, shell or Python source that git would track"
 }
