@@ -32,4 +32,5 @@ include tests/install/Makefile.inc
 include tests/job/Makefile.inc
 include tests/net/Makefile.inc
 include tests/fuzz/Makefile.inc
+include tests/verbs/Makefile.inc
 include scripts/Makefile.inc

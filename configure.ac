@@ -33,6 +33,13 @@ AS_IF([test "$with_pmix" != no], [PKG_CHECK_MODULES([PMIX], [pmix >= 3], [have_p
 	[AS_IF([test "$with_pmix" = yes], [AC_MSG_ERROR([libpmix is missing (Debian: libpmix-dev)])])])])
 PMIX_CFLAGS=$(echo " $PMIX_CFLAGS" | sed 's/ -I/ -isystem /g')
 AM_CONDITIONAL([HAVE_PMIX], [test "$have_pmix" = yes])
+AC_ARG_WITH([verbs], [AS_HELP_STRING([--without-verbs],
+	[leave out the RDMA plug-in, which is built if libibverbs and librdmacm are found])])
+AS_IF([test "$with_verbs" != no], [
+	PKG_CHECK_MODULES([VERBS], [libibverbs >= 1.12.35 librdmacm], [with_verbs=yes], [
+		AS_IF([test "$with_verbs" = yes], [AC_MSG_ERROR([$VERBS_PKG_ERRORS])])])])
+VERBS_CFLAGS=$(echo " $VERBS_CFLAGS" | sed 's/ -I/ -isystem /g')
+AM_CONDITIONAL([HAVE_VERBS], [test "$with_verbs" = yes])
 PKG_CHECK_MODULES([CUNIT], [cunit], [have_cunit=yes], [have_cunit=no])
 AM_CONDITIONAL([HAVE_CUNIT], [test "$have_cunit" = yes])
 

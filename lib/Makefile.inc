@@ -27,6 +27,7 @@ include lib/host/Makefile.inc
 include lib/transport/Makefile.inc
 include lib/transport/net/Makefile.inc
 include lib/transport/tcp/Makefile.inc
+include lib/transport/verbs/Makefile.inc
 include lib/core/Makefile.inc
 include lib/coll/Makefile.inc
 

@@ -7,7 +7,7 @@
 . "$top/scripts/lib/results.sh"
 
 quick_stages=(native tsan "${stock_kernels[@]}")
-full_stages=("${quick_stages[@]}" asan aarch64 debug distcheck packaging slurm)
+full_stages=("${quick_stages[@]}" verbs asan aarch64 debug distcheck packaging slurm)
 
 # The tests run one at a time: several count system calls while two ranks have a core each.
 make_check() {
@@ -40,7 +40,13 @@ guest_tests() {
 	[[ $1 == debug ]] && unset TEST_FULL
 	[[ ${TEST_FULL-} == 1 ]] && subset=()
 	build default test-programs
+	[[ $1 != "$default_kernel" ]] || export TEST_VERBS=1
 	in_guest "$1" "$top/scripts/guest/suite.sh" "${subset[@]}"
+}
+
+verbs_tests() {
+	build default test-programs
+	in_guest "$default_kernel" "$top/tests/verbs/run.sh" all
 }
 
 distcheck() {
@@ -107,6 +113,7 @@ run_stage() {
 	native) make_check default ;;
 	asan) make_check asan ;;
 	tsan) thread_tests ;;
+	verbs) verbs_tests ;;
 	aarch64) aarch64_tests ;;
 	distcheck) distcheck ;;
 	packaging) packaging_tests ;;

@@ -10,6 +10,7 @@ readonly timed_out=124 guest_failed=125
 
 kernel=$default_kernel
 root=false
+rdma=false
 seconds=900
 
 parse_arguments() {
@@ -19,12 +20,14 @@ parse_arguments() {
 		--kernel) kernel=${2-} && shift ;;
 		--timeout) seconds=${2-} && shift ;;
 		--root) root=true ;;
+		--rdma) rdma=true ;;
 		--) shift && break ;;
 		*) usage_error "vm: unknown option '$1'" ;;
 		esac
 		shift $(($# > 0))
 	done
 	[[ $seconds =~ ^[1-9][0-9]*$ ]] || usage_error "vm: --timeout takes seconds, not '$seconds'"
+	[[ $rdma == false || $kernel != debug ]] || usage_error "vm: the debug kernel has no RDMA"
 	(($#)) || usage_error "vm: no command to run"
 	command=("$@")
 }
@@ -70,7 +73,7 @@ write_job() {
 	printf readonly
 	quote "folder=$(pwd -P)" "checkout=$top" "host_home=$HOME" "kernel=$kernel_dir" \
 		"release=$release" "user_id=$((EUID ? EUID : 64001))" "as_root=$root" \
-		"setpriv=$(command -v setpriv)" "debug=$debug"
+		"setpriv=$(command -v setpriv)" "debug=$debug" "rdma=$rdma"
 	echo 'export_environment() {'
 	for name in $(compgen -e | grep -E '^(KCOMM_.*|TEST_.*|[A-Z]+SAN_OPTIONS|PATH)$'); do
 		printf export && quote "$name=${!name}"

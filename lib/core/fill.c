@@ -292,7 +292,8 @@ int kc_on_data(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *pack
 
 int kc_on_wrote(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *packet)
 {
-	struct kc_work *work = find_fill(ep, peer, packet->word);
+	uint64_t id = peer->local ? packet->word : kc_ids_widen(&ep->works.ids, packet->word);
+	struct kc_work *work = find_fill(ep, peer, id);
 
 	if (work && !(work->flags & (KC_WORK_INVITED | KC_WORK_REGISTERED)))
 		return -EPROTO;

@@ -8,6 +8,7 @@
  * the one that drives the adapter, and no key is ever revoked under a peer that uses it.
  */
 #include "core/network.h"
+#include "core/pins.h"
 #include "core/protocols.h"
 
 static const struct kc_transport_ops *ops_of(const struct kc_work *work)
@@ -37,19 +38,19 @@ static struct kc_transfer *describe(struct kc_work *work, enum kc_kind kind, siz
 
 /* ---- With an adapter ---- */
 
-static bool enrol(struct kc_work *work, size_t len, bool written, bool exposed)
+static bool enrol(struct kcomm_ep *ep, struct kc_work *work, size_t len, bool written, bool exposed)
 {
 	if (!ops_of(work)->register_memory || !is_worth_lending(work, len))
 		return false;
-	work->memory = ops_of(work)->register_memory(work->peer->conn, work->cursor.base, len,
-						     written, exposed);
+	work->memory =
+		kc_memory_get(ep, work->peer->conn, work->cursor.base, len, written, exposed);
 	work->flags |= work->memory ? KC_WORK_REGISTERED : 0;
 	return work->memory;
 }
 
-void kc_loan_expose(struct kc_work *work, struct kc_offer *offer, bool written)
+void kc_loan_expose(struct kcomm_ep *ep, struct kc_work *work, struct kc_offer *offer, bool written)
 {
-	bool exposed = enrol(work, work->cursor.len, written, true);
+	bool exposed = enrol(ep, work, work->cursor.len, written, true);
 
 	offer->address = exposed ? (uintptr_t)work->cursor.base : 0;
 	offer->offset = exposed ? work->memory->key : 0;
@@ -60,6 +61,8 @@ static bool push_transfer(struct kcomm_ep *ep, struct kc_work *work)
 	bool reading = work->flags & KC_WORK_ACKS;
 	struct kc_transfer *transfer = describe(work, KC_WROTE, work->end);
 
+	/* Half of the id fits an immediate, and will do: a get waits until this has arrived. */
+	transfer->word = (uint32_t)transfer->word;
 	if (!(reading ? ops_of(work)->read : ops_of(work)->write)(work->peer->conn, transfer))
 		return false;
 	work->flags |= KC_WORK_LENT;
@@ -69,7 +72,7 @@ static bool push_transfer(struct kcomm_ep *ep, struct kc_work *work)
 
 bool kc_loan_read(struct kcomm_ep *ep, struct kc_work *work)
 {
-	if (!work->their_address || !enrol(work, work->end, true, false))
+	if (!work->their_address || !enrol(ep, work, work->end, true, false))
 		return false;
 	work->flags = (work->flags | KC_WORK_ACKS) & ~KC_WORK_FILLING;
 	kc_work_queue(ep, work, KC_LINE_STREAMS, push_transfer);
@@ -79,7 +82,7 @@ bool kc_loan_read(struct kcomm_ep *ep, struct kc_work *work)
 bool kc_loan_write(struct kcomm_ep *ep, struct kc_work *work, uint64_t their_id,
 		   const struct kc_offer *offer)
 {
-	if (!offer->address || !enrol(work, offer->len, false, false))
+	if (!offer->address || !enrol(ep, work, offer->len, false, false))
 		return false;
 	work->their_id = their_id;
 	work->their_address = offer->address;
@@ -155,6 +158,6 @@ void kc_loan_end(struct kc_work *work)
 	else if (work->flags & KC_WORK_LENT && conn)
 		ops_of(work)->withdraw(conn, &work->transfer);
 	if (work->flags & KC_WORK_REGISTERED)
-		work->memory->transport->ops->deregister_memory(work->memory);
+		kc_memory_release(work->memory);
 	work->flags &= ~(KC_WORK_LENT | KC_WORK_REGISTERED);
 }

@@ -21,7 +21,8 @@ bool kc_network_finished(void *ep);
 
 /* loan.c: large data that a network moves straight between the callers' buffers */
 /* Lets the peer read the work's buffer, or write it, if its network can. Sets address and offset. */
-void kc_loan_expose(struct kc_work *work, struct kc_offer *offer, bool written);
+void kc_loan_expose(struct kcomm_ep *ep, struct kc_work *work, struct kc_offer *offer,
+		    bool written);
 /* Each is true if it has taken the work over. */
 bool kc_loan_read(struct kcomm_ep *ep, struct kc_work *work);
 bool kc_loan_write(struct kcomm_ep *ep, struct kc_work *work, uint64_t their_id,

@@ -8,6 +8,9 @@
  * A buffer is pinned once it has been seen `patience` times. An address that comes back may be a
  * new buffer every time, and the buffers in use may not all fit, so patience grows with each pin
  * that ends before it has paid for itself.
+ *
+ * An adapter's registration would go on naming pages that had been replaced, so it is kept only
+ * on a pinned entry, and goes with the pin.
  */
 #include "core/pins.h"
 
@@ -33,6 +36,7 @@ struct buffer {
 	uint64_t uses; /* since it was last pinned or unpinned */
 	size_t charge; /* its pages' bytes, or 0 if it is not pinned */
 	struct kc_pin pin;
+	struct kc_memory *memories[4]; /* for each kind of access */
 };
 
 struct kc_pin_cache {
@@ -47,6 +51,12 @@ static void back_off(struct kc_pin_cache *cache)
 	cache->patience = kc_min(cache->patience * 4, PATIENCE_MAX);
 }
 
+void kc_memory_release(struct kc_memory *memory)
+{
+	if (!memory->sharers--)
+		memory->transport->ops->deregister_memory(memory);
+}
+
 static void unpin(struct kcomm_ep *ep, struct buffer *buffer)
 {
 	if (!buffer->charge)
@@ -55,6 +65,11 @@ static void unpin(struct kcomm_ep *ep, struct buffer *buffer)
 		back_off(ep->pin_cache);
 	*(kc_hold_revoked(&buffer->pin.hold) ? &ep->stats->cache_stale :
 					       &ep->stats->cache_evictions) += 1;
+	for (size_t i = 0; i < ARRAY_SIZE(buffer->memories); i++) {
+		if (buffer->memories[i])
+			kc_memory_release(buffer->memories[i]);
+		buffer->memories[i] = NULL;
+	}
 	kc_unpin(ep->grants, &buffer->pin);
 	ep->stats->cache_bytes -= buffer->charge;
 	buffer->charge = buffer->uses = 0;
@@ -149,7 +164,7 @@ static struct buffer *look_up(struct kcomm_ep *ep, const struct kc_offer *offer)
 }
 
 /* Counts a use. Returns the entry if that leaves it validly pinned. */
-static const struct buffer *use(struct kcomm_ep *ep, const struct kc_offer *offer)
+static struct buffer *use(struct kcomm_ep *ep, const struct kc_offer *offer)
 {
 	struct kc_pin_cache *cache = ep->pin_cache;
 	struct buffer *buffer = look_up(ep, offer);
@@ -216,6 +231,29 @@ void kc_offer_lease(struct kcomm_ep *ep, struct kc_work *work)
 	envelope->control |= KC_LEASED;
 	envelope->lease = &work->lease;
 	envelope->lease_len = sizeof(work->lease) + work->lease.head + work->lease.tail;
+}
+
+struct kc_memory *kc_memory_get(struct kcomm_ep *ep, struct kc_conn *conn, void *buf, size_t len,
+				bool written, bool exposed)
+{
+	const struct kc_transport_ops *ops = conn->transport->ops;
+	struct kc_offer range = { .address = (uintptr_t)buf, .len = len };
+	bool cached = ep->grants && len <= ep->settings.pin_cache && open_cache(ep);
+	struct buffer *buffer = cached ? use(ep, &range) : NULL;
+	struct kc_memory **kept = buffer ? &buffer->memories[2 * written + exposed] : NULL, *memory;
+
+	if (kept && !*kept)
+		*kept = ops->register_memory(conn, (void *)buffer->address, buffer->len, written,
+					     exposed);
+	if (kept && *kept && (*kept)->transport == conn->transport) {
+		(*kept)->sharers++;
+		return *kept;
+	}
+	/* The same limit counts a cached buffer twice: for its pin, and for its registration. */
+	do
+		memory = ops->register_memory(conn, buf, len, written, exposed);
+	while (!memory && len <= 2 * ep->stats->cache_bytes && evict(ep));
+	return memory;
 }
 
 static int fail_without_module(const struct kcomm_ep *ep)

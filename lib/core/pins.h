@@ -17,4 +17,9 @@ int kc_pin_region(struct kcomm_ep *ep, const void *addr, size_t len, unsigned ri
 /* Adds a lease to the offer of a large message, if its buffer is pinned or worth pinning. */
 void kc_offer_lease(struct kcomm_ep *ep, struct kc_work *work);
 
+/* The transport's register_memory(), by way of the cache. */
+struct kc_memory *kc_memory_get(struct kcomm_ep *ep, struct kc_conn *conn, void *buf, size_t len,
+				bool written, bool exposed);
+void kc_memory_release(struct kc_memory *memory);
+
 #endif

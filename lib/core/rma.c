@@ -100,7 +100,7 @@ static bool send_request(struct kcomm_ep *ep, struct kc_work *work)
 	} else if (access->kind == KC_GET) {
 		kc_fill_expect(ep, work);
 		if (!work->peer->local)
-			kc_loan_expose(work, &wire.offer, true);
+			kc_loan_expose(ep, work, &wire.offer, true);
 	} else if (is_large_put(access)) {
 		kc_offer(ep, work, &wire.offer);
 	}

@@ -36,7 +36,7 @@ void kc_offer(struct kcomm_ep *ep, struct kc_work *work, struct kc_offer *offer)
 	offer->repeats = plain && cursor->len > KC_EAGER_MAX && seems_unchanged(work->peer, cursor);
 	work->flags |= KC_WORK_OFFERING;
 	if (!work->peer->local)
-		kc_loan_expose(work, offer, false);
+		kc_loan_expose(ep, work, offer, false);
 }
 
 /* Which stores are faster depends on whether the two cores share a cache, which may change. */

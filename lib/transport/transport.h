@@ -77,6 +77,7 @@ struct kc_conn {
 struct kc_memory {
 	struct kc_transport *transport;
 	uint64_t key; /* with which a peer reaches it, at its own virtual addresses */
+	unsigned sharers; /* core's; zero at the start */
 };
 
 /* Large data that moves with no copy. It and its buffer are the transport's until done(). */

@@ -69,6 +69,19 @@ int kc_fd_end(int fd)
 	return fd;
 }
 
+static void unlist(int fd)
+{
+	if ((size_t)fd < capacity)
+		listed[fd] = false;
+}
+
+void kc_fd_forget(int fd)
+{
+	kc_fd_begin();
+	unlist(fd);
+	unlock();
+}
+
 void kc_fd_close(int fd)
 {
 	int saved = errno;
@@ -76,8 +89,7 @@ void kc_fd_close(int fd)
 	if (fd < 0)
 		return;
 	kc_fd_begin();
-	if ((size_t)fd < capacity)
-		listed[fd] = false;
+	unlist(fd);
 	close(fd);
 	unlock();
 	errno = saved;

@@ -12,6 +12,8 @@
 void kc_fd_begin(void);
 /* Returns fd, or -1 with errno set. A negative fd passes through, with errno kept. */
 int kc_fd_end(int fd);
+/* For one that another library is about to close. Ignores a negative fd. */
+void kc_fd_forget(int fd);
 /* Ignores a negative fd, and keeps errno. */
 void kc_fd_close(int fd);
 

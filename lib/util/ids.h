@@ -25,6 +25,12 @@ uint64_t kc_ids_add(struct kc_ids *ids, void *item);
 void kc_ids_remove(struct kc_ids *ids, uint64_t id);
 void kc_ids_release(struct kc_ids *ids);
 
+/* The id that now has the same low half: for where only that travels, and cannot be stale. */
+kc_inline uint64_t kc_ids_widen(const struct kc_ids *ids, uint32_t low)
+{
+	return low - 1 < ids->size ? (uint64_t)ids->slots[low - 1].generation << 32 | low : 0;
+}
+
 kc_inline void *kc_ids_find(const struct kc_ids *ids, uint64_t id)
 {
 	uint32_t index = (uint32_t)id - 1;

@@ -65,6 +65,11 @@ int kc_fd_end(int fd)
 	return kc_load(&library)->fd_end(fd);
 }
 
+void kc_fd_forget(int fd)
+{
+	kc_load(&library)->fd_forget(fd);
+}
+
 void kc_fd_close(int fd)
 {
 	kc_load(&library)->fd_close(fd);

@@ -17,6 +17,7 @@ static const struct kc_services services = {
 	.fail_errno = kc_fail_errno,
 	.fd_begin = kc_fd_begin,
 	.fd_end = kc_fd_end,
+	.fd_forget = kc_fd_forget,
 	.fd_close = kc_fd_close,
 };
 

@@ -16,6 +16,7 @@ struct kc_services {
 	int (*fail_errno)(const char *what);
 	void (*fd_begin)(void);
 	int (*fd_end)(int fd);
+	void (*fd_forget)(int fd);
 	void (*fd_close)(int fd);
 };
 

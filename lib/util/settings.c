@@ -19,6 +19,7 @@ enum kind {
 	CHOICE, /* unsigned, an index into words */
 	CHOICES, /* struct kc_choices */
 	SIZE, /* size_t, at least min */
+	COUNT, /* the same, shown with no unit */
 	TIME, /* int64_t, at least min */
 	NAMES, /* char[KC_NAMES_LEN] */
 };
@@ -73,6 +74,29 @@ static const struct entry table[] = {
 	{ "KCOMM_LINK_TIMEOUT", "30s", "a time of 2s or more",
 	  "how long another node's kernel may be silent before its ranks count as dead", TIME,
 	  FIELD(link_timeout_ns), .min = 2 * KC_SECOND },
+	{ "KCOMM_VERBS_DEVICES", "auto",
+	  "auto, or a comma-separated list of adapters (mlx5_0, mlx5_*) and their ports (mlx5_0:1)",
+	  "which RDMA adapters may be used", NAMES, .offset = FIELD(verbs.devices) },
+	{ "KCOMM_VERBS_POOL", "2MiB", "a size of 256KiB or more",
+	  "the most memory that an endpoint pins for packets", SIZE, FIELD(verbs.pool),
+	  .min = 256 * KC_KIB },
+	{ "KCOMM_VERBS_PACKET", "8KiB", "a size of 1KiB or more",
+	  "the payload of one receive buffer; a larger packet comes in pieces", SIZE,
+	  FIELD(verbs.packet), .min = KC_KIB },
+	{ "KCOMM_VERBS_INLINE", "220", "a size",
+	  "the most bytes that go inside a work request, if the adapter can", SIZE,
+	  .offset = FIELD(verbs.inline_max) },
+	{ "KCOMM_VERBS_RDMA_MIN", "32KiB", "a size of 1 or more",
+	  "the least that goes by RDMA read or write", SIZE, FIELD(verbs.rdma_min), .min = 1 },
+	{ "KCOMM_VERBS_SEND_DEPTH", "64", "a number, 32 or more",
+	  "work requests in flight to one peer", COUNT, FIELD(verbs.send_depth),
+	  .min = KC_VERBS_DEPTH_MIN },
+	{ "KCOMM_VERBS_RECEIVE_DEPTH", "1024", "a number, 8 or more",
+	  "receives kept posted, if the pool holds so many", COUNT, FIELD(verbs.receive_depth),
+	  .min = 8 },
+	{ "KCOMM_VERBS_IMMEDIATE", "on", "on or off",
+	  "whether an RDMA write notifies by immediate data, or else by a packet", SWITCH,
+	  .offset = FIELD(verbs.immediate) },
 };
 
 /* Off and on by turns. */
@@ -130,6 +154,7 @@ static bool parse_value(const struct entry *entry, const char *text, void *field
 	case CHOICES:
 		return !parse_choices(text, entry->words, field);
 	case SIZE:
+	case COUNT:
 		return !kc_parse_size(text, field) && *(size_t *)field >= entry->min;
 	case TIME:
 		return !kc_parse_time(text, field) && *(int64_t *)field >= (int64_t)entry->min;
@@ -157,6 +182,9 @@ static void format_value(const struct entry *entry, const void *field, char *tex
 		break;
 	case SIZE:
 		kc_format_size(*(const size_t *)field, text);
+		break;
+	case COUNT:
+		snprintf(text, room, "%zu", *(const size_t *)field);
 		break;
 	case TIME:
 		kc_format_time(*(const int64_t *)field, text);

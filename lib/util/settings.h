@@ -20,6 +20,17 @@ struct kc_choices {
 	uint8_t items[8];
 };
 
+struct kc_verbs_settings {
+	char devices[KC_NAMES_LEN]; /* KCOMM_VERBS_DEVICES, with commas and no spaces */
+	size_t pool; /* KCOMM_VERBS_POOL */
+	size_t packet; /* KCOMM_VERBS_PACKET */
+	size_t inline_max; /* KCOMM_VERBS_INLINE */
+	size_t rdma_min; /* KCOMM_VERBS_RDMA_MIN */
+	size_t send_depth; /* KCOMM_VERBS_SEND_DEPTH */
+	size_t receive_depth; /* KCOMM_VERBS_RECEIVE_DEPTH */
+	bool immediate; /* KCOMM_VERBS_IMMEDIATE */
+};
+
 struct kc_settings {
 	struct kc_choices transports; /* KCOMM_TRANSPORTS, of enum kc_transport_id */
 	unsigned module; /* KCOMM_MODULE, an enum kc_module_use */
@@ -35,8 +46,10 @@ struct kc_settings {
 	int64_t join_timeout_ns; /* KCOMM_JOIN_TIMEOUT */
 	char interfaces[KC_NAMES_LEN]; /* KCOMM_INTERFACES, with commas and no spaces */
 	int64_t link_timeout_ns; /* KCOMM_LINK_TIMEOUT */
+	struct kc_verbs_settings verbs;
 };
 
+#define KC_VERBS_DEPTH_MIN 32
 #define KC_UNEXPECTED_MIN (256 * KC_KIB)
 
 /* Reads the environment and sets the log level. A bad value is -EINVAL, naming the variable. */

@@ -68,6 +68,17 @@
 	X(tcp_received_bytes, "bytes read from them")                                      \
 	X(tcp_direct_bytes, "of both, bytes that went from or into a caller's buffer")     \
 	X(tcp_writes, "system calls that wrote to them")                                   \
+	X(verbs_links, "RDMA connections dialled or admitted")                             \
+	X(verbs_requests, "work requests posted to them")                                  \
+	X(verbs_inline, "of those, packets that went inline")                              \
+	X(verbs_signalled, "of those, requests that asked for a completion")               \
+	X(verbs_immediates, "of those, writes that notified by an immediate")              \
+	X(verbs_probes, "of those, empty writes that tested a link")                       \
+	X(verbs_sent_bytes, "bytes sent on them as packets")                               \
+	X(verbs_received_bytes, "bytes received so")                                       \
+	X(verbs_read_bytes, "bytes fetched by RDMA read")                                  \
+	X(verbs_written_bytes, "bytes stored by RDMA write")                               \
+	X(verbs_registrations, "buffers registered with the adapter")                      \
 	X(peers_lost, "peers that died")
 
 struct kc_stats {

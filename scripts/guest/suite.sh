@@ -8,4 +8,6 @@ status=0
 KCOMM_MODULE=require setpriv --reuid tester --regid tester --init-groups \
 	tests/job/job-test "$@" || status=$?
 "$(dirname "$0")/../../tests/vm/run.sh" "$PWD" || status=$?
+# Last, since the others must not find an adapter.
+[ -z "${TEST_VERBS-}" ] || "$(dirname "$0")/../../tests/verbs/run.sh" quick || status=$?
 exit $status

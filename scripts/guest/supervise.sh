@@ -156,6 +156,7 @@ trap 'finish "a step of its set-up or checks failed"' EXIT
 
 # Sets the command as "$@", these variables, and export_environment.
 folder='' checkout='' host_home='' kernel='' release='' user_id='' as_root='' setpriv='' debug=''
+rdma=''
 # shellcheck source=/dev/null
 . $share/job
 
@@ -163,6 +164,7 @@ mount_filesystems
 add_user
 hostname guest
 ip link set lo up
+[ "$rdma" = false ] || /bin/sh "$checkout/scripts/guest/rdma.sh"
 silence_fault_injection
 pinned_before=$(pinned_pages)
 

@@ -6,7 +6,21 @@ tests_job_job_test_CPPFLAGS = $(AM_CPPFLAGS) -DLAUNCHER='"$(abs_top_builddir)/to
 tests_job_job_test_LDFLAGS = -no-install
 tests_job_job_test_LDADD = libkcomm.la
 EXTRA_tests_job_job_test_DEPENDENCIES = tools/kcomm-run
+JOB_HARNESS = \
+	tests/job/harness/data.c \
+	tests/job/harness/driver.c \
+	tests/job/harness/harness.h \
+	tests/job/harness/host.c \
+	tests/job/harness/layout.c \
+	tests/job/harness/main.c \
+	tests/job/harness/process.c \
+	tests/job/harness/rank.c \
+	tests/job/harness/sequence.c \
+	tests/job/harness/steps.c \
+	tests/job/harness/syscalls.c \
+	tests/job/job.h
 tests_job_job_test_SOURCES = \
+	$(JOB_HARNESS) \
 	tests/job/am.c \
 	tests/job/arguments.c \
 	tests/job/atomics.c \
@@ -24,18 +38,6 @@ tests_job_job_test_SOURCES = \
 	tests/job/granted.c \
 	tests/job/groups.c \
 	tests/job/guest.c \
-	tests/job/harness/data.c \
-	tests/job/harness/driver.c \
-	tests/job/harness/harness.h \
-	tests/job/harness/host.c \
-	tests/job/harness/layout.c \
-	tests/job/harness/main.c \
-	tests/job/harness/process.c \
-	tests/job/harness/rank.c \
-	tests/job/harness/sequence.c \
-	tests/job/harness/steps.c \
-	tests/job/harness/syscalls.c \
-	tests/job/job.h \
 	tests/job/large.c \
 	tests/job/leased.c \
 	tests/job/lifecycle.c \

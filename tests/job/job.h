@@ -92,6 +92,8 @@ void join_mixed(void);
 struct kcomm_ep *open_to_ranks(const struct kcomm_attr *attr);
 /* Whether all ranks reach each other so. */
 bool over_shared_memory(void);
+/* The same, but over verbs the ranks are not connected ahead of the case. */
+void join_unlinked(void);
 /* kcomm_finalize(), ahead of the end of the case. */
 int leave(void);
 /* The second if TEST_FULL=1. */

@@ -149,16 +149,32 @@ void need_cma(int other)
 		skip("process_vm_readv is denied here");
 }
 
+/* A bit for the RDMA adapter that the descriptor is open on, or 0. */
+static uint64_t adapter_of(DIR *dir, const char *fd)
+{
+	static const char prefix[] = "/dev/infiniband/uverbs";
+	char path[64] = "";
+
+	if (readlinkat(dirfd(dir), fd, path, sizeof(path) - 1) < 0 ||
+	    strncmp(path, prefix, strlen(prefix)) != 0)
+		return 0;
+	return UINT64_C(1) << strtoul(path + strlen(prefix), NULL, 10) % 64;
+}
+
+/* Less the two that librdmacm keeps, for the life of the process, on each adapter that it meets. */
 size_t open_descriptors(void)
 {
 	DIR *dir = opendir("/proc/self/fd");
+	uint64_t adapters = 0;
 	size_t count = 0;
 
 	CHECK(dir);
-	for (struct dirent *entry; (entry = readdir(dir));)
+	for (struct dirent *entry; (entry = readdir(dir));) {
 		count += entry->d_name[0] != '.';
+		adapters |= adapter_of(dir, entry->d_name);
+	}
 	closedir(dir);
-	return count - 1;
+	return count - 1 - 2 * (size_t)__builtin_popcountll(adapters);
 }
 
 size_t lines_with(const char *path, const char *text)

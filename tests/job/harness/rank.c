@@ -9,6 +9,8 @@
 
 #include "harness.h"
 
+#define LINKED_RANKS_MAX 9
+
 struct kcomm_ep *ep;
 int rank, ranks, next, prev;
 unsigned variant;
@@ -83,7 +85,27 @@ void skip(const char *why)
 	_exit(0);
 }
 
-void join(void)
+static bool prefers(const char *transport)
+{
+	const char *transports = getenv("KCOMM_TRANSPORTS") ?: "";
+
+	transports += strspn(transports, " ");
+	return !strncasecmp(*transports ? transports : "shm", transport, strlen(transport));
+}
+
+/*
+ * No packet goes over verbs until both sides have driven progress, but many cases send to a rank
+ * that stays out of the library. A probe makes the link, and no message.
+ */
+static void link_all(void)
+{
+	for (int i = rank + 1; i < ranks; i++)
+		waiting(i, 0);
+	PROGRESS_UNTIL(counted("verbs_links") == (uint64_t)ranks - 1);
+	meet_serving();
+}
+
+void join_unlinked(void)
 {
 	struct kcomm_attr attr = test->attr;
 
@@ -93,6 +115,13 @@ void join(void)
 	OK(kcomm_init(&attr, &ep));
 	EQ(kcomm_rank(ep), rank);
 	EQ(kcomm_size(ep), ranks);
+}
+
+void join(void)
+{
+	join_unlinked();
+	if (prefers("verbs") && ranks <= LINKED_RANKS_MAX)
+		link_all();
 }
 
 struct kcomm_ep *open_to_ranks(const struct kcomm_attr *given)
@@ -160,6 +189,8 @@ int rank_main(const char *page_path)
 
 	attach(page_path);
 	take_place();
+	if (test->flags & SHM_ONLY && !prefers("shm"))
+		skip("it is about shared memory");
 	descriptors = open_descriptors();
 	if (!(test->flags & NO_JOIN))
 		join();

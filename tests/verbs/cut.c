@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: MIT
+/* A wire between two adapters that stops carrying anything. Only root can arrange that. */
+#include <stdio.h>
+
+#include "verbs.h"
+
+/* While the rule stands, this rank's end drops in silence all that comes from the other. */
+static void black_hole(const char *verb)
+{
+	char command[80];
+
+	snprintf(command, sizeof(command), "/sbin/ip rule %s priority 5 iif roce%d blackhole", verb,
+		 rank);
+	OK(system(command)); /* NOLINT(cert-env33-c) */
+}
+
+/* Rank 0 is sending, and rank 1 only waits. */
+CASE(fails_both_sides, .flags = NO_JOIN | DEATHS, .env = { SHORT_TIMEOUT })
+{
+	int error;
+
+	if (geteuid())
+		skip("only root can cut the link");
+	join_and_link();
+	black_hole("add");
+	meet();
+	error = rank ? kcomm_recv(ep, 0, 0, NULL, 0, NULL) : kcomm_send(ep, 1, 0, buffer(BIG), BIG);
+	meet();
+	black_hole("delete");
+	FAILS(error, -ECONNRESET, "KCOMM_LINK_TIMEOUT");
+}
