@@ -54,12 +54,17 @@ static bool begins(const char *name, const char *prefix)
 	return !strncmp(name, prefix, strlen(prefix));
 }
 
-bool over_shared_memory(void)
+bool prefers(const char *transport)
 {
 	const char *transports = getenv("KCOMM_TRANSPORTS") ?: "";
 
 	transports += strspn(transports, " ");
-	return !getenv(NODES_VARIABLE) && (!*transports || !strncasecmp(transports, "shm", 3));
+	return !strncasecmp(*transports ? transports : "shm", transport, strlen(transport));
+}
+
+bool over_shared_memory(void)
+{
+	return !getenv(NODES_VARIABLE) && prefers("shm");
 }
 
 static bool selected(const struct job *job)

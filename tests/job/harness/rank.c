@@ -85,14 +85,6 @@ void skip(const char *why)
 	_exit(0);
 }
 
-static bool prefers(const char *transport)
-{
-	const char *transports = getenv("KCOMM_TRANSPORTS") ?: "";
-
-	transports += strspn(transports, " ");
-	return !strncasecmp(*transports ? transports : "shm", transport, strlen(transport));
-}
-
 /*
  * No packet goes over verbs until both sides have driven progress, but many cases send to a rank
  * that stays out of the library. A probe makes the link, and no message.
@@ -189,8 +181,6 @@ int rank_main(const char *page_path)
 
 	attach(page_path);
 	take_place();
-	if (test->flags & SHM_ONLY && !prefers("shm"))
-		skip("it is about shared memory");
 	descriptors = open_descriptors();
 	if (!(test->flags & NO_JOIN))
 		join();
