@@ -99,11 +99,12 @@ static bool receive_one(void)
 	CU_ASSERT(packet.control == want->control && packet.word == want->word);
 	CU_ASSERT_EQUAL_FATAL(packet.len, want->len);
 	CU_ASSERT_FATAL(!memcmp(packet.body, pattern(received), packet.len));
-	if (kc_ring_peek_tiny(&ring, rx.next, &tiny))
+	if (kc_ring_peek_tiny(&ring, rx.next, &tiny)) {
 		CU_ASSERT(!packet.control && tiny.word == packet.word && tiny.len == packet.len &&
 			  tiny.body == packet.body);
-	else
+	} else {
 		CU_ASSERT(packet.control || packet.len > KC_RING_INLINE);
+	}
 	if (kc_ring_advance(&rx, packet.len))
 		kc_ring_return(&rx);
 	received++;
