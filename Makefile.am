@@ -14,7 +14,7 @@ check_LTLIBRARIES =
 TESTS =
 AM_TESTS_ENVIRONMENT =
 CLEANFILES =
-EXTRA_DIST = LICENSE
+EXTRA_DIST = CHANGELOG.md LICENSE README.md
 
 include lib/Makefile.inc
 include kmod/Makefile.inc

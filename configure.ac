@@ -42,6 +42,8 @@ VERBS_CFLAGS=$(echo " $VERBS_CFLAGS" | sed 's/ -I/ -isystem /g')
 AM_CONDITIONAL([HAVE_VERBS], [test "$with_verbs" = yes])
 PKG_CHECK_MODULES([CUNIT], [cunit], [have_cunit=yes], [have_cunit=no])
 AM_CONDITIONAL([HAVE_CUNIT], [test "$have_cunit" = yes])
+AC_CHECK_PROGS([SCDOC], [scdoc])
+AM_CONDITIONAL([HAVE_SCDOC], [test -n "$SCDOC"])
 
 AC_CONFIG_FILES([Makefile lib/kcomm.pc])
 AC_OUTPUT
