@@ -26,6 +26,7 @@ PKG_CHECK_MODULES([LIBNL_GENL], [libnl-genl-3.0])
 # As system headers, which warnings and the lint leave alone.
 LIBNL_GENL_CFLAGS=$(echo " $LIBNL_GENL_CFLAGS" | sed 's/ -I/ -isystem /g')
 PKG_CHECK_MODULES([LIBNL_ROUTE], [libnl-route-3.0])
+LIBNL_ROUTE_CFLAGS=$(echo " $LIBNL_ROUTE_CFLAGS" | sed 's/ -I/ -isystem /g')
 PKG_CHECK_MODULES([NETTLE], [nettle >= 3.6])
 AC_ARG_WITH([pmix], [AS_HELP_STRING([--with-pmix],
 	[build the plug-in for Open MPI's mpirun and srun --mpi=pmix @<:@if libpmix is found@:>@])])

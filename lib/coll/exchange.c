@@ -111,7 +111,7 @@ static bool give(struct kcomm_group *group, struct kc_exchange *exchange)
 		put_pieces(local, exchange, to, layout.stride, KC_CACHED);
 	else
 		put_long_pieces(group, exchange, to, layout.stride);
-	if (len == KC_UNEVEN && !exchange->given)
+	if (exchange->in.spans && !exchange->given)
 		list_lengths(local, &exchange->in, to);
 	kc_publish(group, layout, exchange->given++, len);
 	exchange->giving = exchange->given * exchange->piece_len < exchange->in.len;

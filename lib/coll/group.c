@@ -238,6 +238,8 @@ static int grant(struct kcomm_group *whole, struct wish *wishes, int colour,
 			return kc_fail(-ECONNRESET, "peer %d was removed", whole->peers[rank]);
 		wishes[count++] = (struct wish){ colour, wishes[rank].key, rank };
 	}
+	if (!count)
+		return kc_fail(-EPROTO, "this rank's own colour came back changed");
 	qsort(wishes, count, sizeof(*wishes), compare_wishes);
 	part = allocate(whole->ep, count);
 	if (!part)

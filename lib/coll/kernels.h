@@ -7,6 +7,7 @@
  * A float has more than twice its precision, so that equals rounding the exact result.
  */
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a type */
 #define VECTOR(lane) __typeof__(lane __attribute__((vector_size(VECTOR_LEN))))
 #define HELPER TARGET kc_inline
 

@@ -166,10 +166,14 @@ void kc_status_note(struct kcomm_ep *ep, struct kc_req *reqs, size_t count);
 int kc_thread_start(struct kcomm_ep *ep);
 void kc_thread_stop(struct kcomm_ep *ep);
 
+#define kc_fail_null(name) kc_fail(-EINVAL, "%s is NULL", name)
+
 /* Checks ep and takes its lock, which a handler may take again. */
 kc_inline int kc_enter(struct kcomm_ep *ep)
 {
-	return likely(ep && !ep->mode) ? 0 : kc_enter_slow(ep);
+	if (unlikely(!ep))
+		return kc_fail_null("ep");
+	return likely(!ep->mode) ? 0 : kc_enter_slow(ep);
 }
 
 /* Returns result. */
@@ -212,7 +216,5 @@ kc_inline struct kc_peer *kc_fast_peer(struct kcomm_ep *ep, int index)
 {
 	return likely(ep && (unsigned)index < ep->fast_peers) ? ep->peers.peers[index] : NULL;
 }
-
-#define kc_fail_null(name) kc_fail(-EINVAL, "%s is NULL", name)
 
 #endif

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * The way into an endpoint that is thread-safe, forked or missing.
+ * The way into an endpoint that is thread-safe or forked.
  *
  * One lock guards a thread-safe endpoint. A waiter polls with it held, hands it over as soon
  * as another thread asks, and stays away while others use it and nothing completes. Nobody
@@ -55,8 +55,6 @@ kc_inline void take(struct kc_lock *lock)
 
 int kc_enter_slow(struct kcomm_ep *ep)
 {
-	if (!ep)
-		return kc_fail_null("ep");
 	if (ep->mode & KC_FORKED)
 		return kc_fail(-ECHILD,
 			       "this endpoint is the parent's; after fork(), open another");

@@ -268,6 +268,7 @@ static void remove_peer(struct kcomm_ep *ep, int index)
 		peers->living--;
 		peers->losses++;
 	}
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds this entry */
 	HASH_DELETE(hh, peers->by_id, peers->contacts[index]);
 	free(peers->contacts[index]);
 	peers->contacts[index] = NULL;

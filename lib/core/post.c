@@ -19,7 +19,7 @@ static const struct {
 	[KCOMM_OP_RECV] = { "KCOMM_OP_RECV", kc_post_recv, KCOMM_MULTI | KCOMM_NOWAIT },
 	[KCOMM_OP_PROBE] = { "KCOMM_OP_PROBE", kc_post_recv, KCOMM_CLAIM | KCOMM_NOWAIT },
 	[KCOMM_OP_AM] = { "KCOMM_OP_AM", kc_post_send, SEND_FLAGS },
-	[KCOMM_OP_PUT] = { "KCOMM_OP_PUT", kc_post_rma, SEND_FLAGS | RMA_FLAGS | KCOMM_NOTIFY },
+	[KCOMM_OP_PUT] = { "KCOMM_OP_PUT", kc_post_rma, SEND_FLAGS | KCOMM_FENCE | KCOMM_NOTIFY },
 	[KCOMM_OP_GET] = { "KCOMM_OP_GET", kc_post_rma, RMA_FLAGS },
 	[KCOMM_OP_ATOMIC] = { "KCOMM_OP_ATOMIC", kc_post_rma, RMA_FLAGS },
 	[KCOMM_OP_FLUSH] = { "KCOMM_OP_FLUSH", kc_post_flush, 0 },
@@ -139,7 +139,7 @@ int kc_work_keep(struct kcomm_ep *ep, struct kc_work *work, const struct kcomm_o
 	work->copy = copy;
 	work->copy_len = len;
 	work->envelope.header = copy;
-	if (header_len)
+	if (copy && header_len)
 		memcpy(copy, op->header, op->header_len);
 	if (op->flags & KCOMM_INJECT) {
 		work->flags |= KC_WORK_INJECTED;

@@ -142,12 +142,12 @@ int kc_post_send(struct kcomm_ep *ep, const struct kcomm_op *op, struct kc_peer 
 		err = address_am(op, &envelope);
 	else
 		kc_address_message(op, &envelope);
-	if (op->flags & KCOMM_DELIVERY)
-		envelope.control |= KC_DELIVERY | KC_HAS_ID;
 	if (!err && unlikely(!peer->sending))
 		err = kc_peer_connect(peer, true);
 	if (err)
 		return err;
+	if (op->flags & KCOMM_DELIVERY)
+		envelope.control |= KC_DELIVERY | KC_HAS_ID;
 
 	clear = !peer->gone && kc_line_push(ep, peer, line_of(&envelope));
 	if (peer->gone ||

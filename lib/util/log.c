@@ -110,29 +110,29 @@ void kc_set_error(const char *format, ...)
 	errno = saved;
 }
 
-int kc_fail_errno(const char *what)
+void kc_set_errno_error(const char *what)
 {
 	struct rlimit limit = { 0 };
-	int error = errno;
 
-	switch (error) {
+	switch (errno) {
 	case EMFILE:
 	case ETOOMANYREFS:
 		getrlimit(RLIMIT_NOFILE, &limit);
-		return kc_fail(-error,
-			       "cannot %s: %m; raise the limit of %lu descriptors (ulimit -n)",
-			       what, limit.rlim_cur);
+		kc_set_error("cannot %s: %m; raise the limit of %lu descriptors (ulimit -n)", what,
+			     limit.rlim_cur);
+		break;
 	case ENFILE:
-		return kc_fail(-error, "cannot %s: %m; raise the sysctl fs.file-max", what);
+		kc_set_error("cannot %s: %m; raise the sysctl fs.file-max", what);
+		break;
 	case ENOMEM:
-		return kc_fail(-error,
-			       "cannot %s: %m; check free memory, ulimit -v and vm.max_map_count",
-			       what);
+		kc_set_error("cannot %s: %m; check free memory, ulimit -v and vm.max_map_count",
+			     what);
+		break;
 	case EFBIG:
-		return kc_fail(-error, "cannot %s: %m; raise the file size limit (ulimit -f)",
-			       what);
+		kc_set_error("cannot %s: %m; raise the file size limit (ulimit -f)", what);
+		break;
 	default:
-		return kc_fail(-error, "cannot %s: %m", what);
+		kc_set_error("cannot %s: %m", what);
 	}
 }
 

@@ -17,10 +17,16 @@ kc_cold kc_printf(1) void kc_set_error(const char *format, ...);
 /* Sets kcomm_last_error(), and has the value error, a negative errno. */
 #define kc_fail(error, ...) (kc_set_error(__VA_ARGS__), (error))
 
-/*
- * For a failed system call: "cannot <what>: <reason>", with the remedy where errno has a
- * known one (descriptor and memory limits). Returns -errno.
- */
-kc_cold int kc_fail_errno(const char *what);
+/* "cannot <what>: <reason>", with the remedy where errno has a known one. */
+kc_cold void kc_set_errno_error(const char *what);
+
+/* For a failed call. Returns -errno, and an error even if the call has not set that. */
+kc_inline int kc_fail_errno(const char *what)
+{
+	int error = -errno;
+
+	kc_set_errno_error(what);
+	return error < 0 ? error : -EIO;
+}
 
 #endif

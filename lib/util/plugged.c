@@ -50,9 +50,9 @@ const char *kcomm_last_error(void)
 	return kc_load(&library)->last_error();
 }
 
-int kc_fail_errno(const char *what)
+void kc_set_errno_error(const char *what)
 {
-	return kc_load(&library)->fail_errno(what);
+	kc_load(&library)->set_errno_error(what);
 }
 
 void kc_fd_begin(void)

@@ -13,7 +13,7 @@ struct kc_services {
 	void (*log)(enum kcomm_log_level level, const char *format, ...);
 	void (*set_error)(const char *format, ...);
 	const char *(*last_error)(void);
-	int (*fail_errno)(const char *what);
+	void (*set_errno_error)(const char *what);
 	void (*fd_begin)(void);
 	int (*fd_end)(int fd);
 	void (*fd_forget)(int fd);

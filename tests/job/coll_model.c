@@ -50,6 +50,7 @@ static bool is_kind(const struct trial *trial, unsigned kinds)
 #define REDUCES (KIND(REDUCE) | KIND(ALLREDUCE) | KIND(REDUCE_SCATTER))
 #define DEALS (KIND(SCATTER) | KIND(REDUCE_SCATTER) | KIND(ALLTOALL))
 #define COLLECTS (KIND(GATHER) | KIND(ALLGATHER) | KIND(ALLTOALL))
+#define HAS_BLOCKS (DEALS | KIND(GATHER) | KIND(ALLGATHER))
 
 static bool gives(const struct trial *trial, int member)
 {
@@ -177,10 +178,9 @@ static void draw(struct trial *trial, struct kcomm_group *group, enum kcomm_coll
 	trial->coll.root = (int)random_below(random, trial->size);
 	trial->seed = random_next(random);
 	trial->width = element == 2 ? sizeof(struct map) : element ? 8 : 1;
-	trial->most =
-		(is_kind(trial, DEALS | COLLECTS) && len > 4 * KIB ? len / trial->size : len) /
-		trial->width;
-	trial->uneven = !random_below(random, 3) && is_kind(trial, DEALS | COLLECTS);
+	trial->most = (is_kind(trial, HAS_BLOCKS) && len > 4 * KIB ? len / trial->size : len) /
+		      trial->width;
+	trial->uneven = !random_below(random, 3) && is_kind(trial, HAS_BLOCKS);
 	trial->in_place = !random_below(random, 3);
 	make_buffers(trial, (random_next(random) >> trial->self & 3) == 0);
 }

@@ -57,7 +57,7 @@ CASE(of_endpoints_with_no_job, .ranks = { 3 })
 	uint8_t address[KCOMM_ADDRESS_LEN];
 	struct kcomm_group *group;
 	struct kcomm_ep *own;
-	int peers[3], sum = rank;
+	int peers[3] = { 0 }, sum = rank;
 
 	own = open_to_ranks(NULL);
 	for (int i = 0; i < ranks; i++) {

@@ -176,7 +176,7 @@ CASE(junk_and_silence, .flags = NET, .attr = { .on_peer = record_peer })
 /* Rank 1 writes it into its own connection to rank 0, behind the library's back. */
 static void send_malformed(const uint32_t frame[4])
 {
-	int fd;
+	int fd = -1;
 
 	join_two_nodes();
 	if (rank < 2) {

@@ -22,7 +22,7 @@ static bool adopt(int *fd)
 
 	if (fd)
 		*fd = adopted;
-	return adopted >= 0;
+	return fd && adopted >= 0;
 }
 
 static int watch(struct kc_verbs *verbs, int fd)

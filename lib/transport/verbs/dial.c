@@ -93,8 +93,8 @@ void kc_verbs_dial(struct kc_verbs_conn *conn)
 
 	if (!link) {
 		if (!*conn->cause)
-			strcpy(conn->cause,
-			       any ? "out of memory" : "all its addresses are this node's");
+			snprintf(conn->cause, sizeof(conn->cause), "%s",
+				 any ? "out of memory" : "all its addresses are this node's");
 		end(conn, false);
 		return;
 	}
@@ -293,7 +293,7 @@ static void bury(struct kc_verbs_link *link)
 	/* What this takes in may yet open it, and close it in good order. */
 	kc_verbs_link_stop(link);
 	if (link->state == KC_VERBS_OPEN) {
-		strcpy(conn->cause, link->cause);
+		snprintf(conn->cause, sizeof(conn->cause), "%s", link->cause);
 		end(conn, link->orderly);
 		kc_verbs_link_free(link);
 	} else if (conn && link == conn->link) {

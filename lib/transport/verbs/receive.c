@@ -145,6 +145,7 @@ bool kc_verbs_reap(struct kc_verbs *verbs)
 
 static struct kc_verbs_slot *oldest(struct kc_verbs_conn *conn)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): what is freed has left the list */
 	return kc_list_first(&conn->inbox, struct kc_verbs_slot, node);
 }
 
@@ -161,6 +162,7 @@ static const struct kc_verbs_header *join(struct kc_verbs_conn *conn)
 	while (!conn->joined || conn->joined < length_of(header)) {
 		if (kc_list_empty(&conn->inbox))
 			return NULL;
+		/* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): slots have bytes */
 		memcpy((char *)conn->whole + conn->joined, oldest(conn)->bytes, oldest(conn)->len);
 		conn->joined += oldest(conn)->len;
 		release(kc_verbs_of(conn->conn.transport), oldest(conn));
