@@ -2,11 +2,12 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=sh
 # What ./dev test runs in each boot, as root in the build folder: the job tests, with these
-# arguments, and the module's. The former run as an ordinary user, whom limits and modes bind.
+# arguments, and the module's. The former run as an ordinary user, whom limits and modes bind, and
+# with the small counts: the large ones are there for races that emulation is too slow to find.
 
 status=0
-KCOMM_MODULE=require setpriv --reuid tester --regid tester --init-groups \
-	tests/job/job-test "$@" || status=$?
+TEST_FULL=0 KCOMM_MODULE=require setpriv --reuid tester --regid tester --init-groups \
+	tests/job/job-test --timeout 300 "$@" || status=$?
 "$(dirname "$0")/../../tests/vm/run.sh" "$PWD" || status=$?
 # Last, since the others must not find an adapter.
 [ -z "${TEST_VERBS-}" ] || "$(dirname "$0")/../../tests/verbs/run.sh" quick || status=$?

@@ -126,7 +126,10 @@ CASE(each_pending_operation_fails_once, .ranks = { 3 }, .variants = NO_CMA, .fla
 		vanish();
 	}
 	if (rank == 0) {
+		bool direct;
+
 		exchange(VICTIM, 8);
+		direct = kcomm_key_direct(ep, &region.key, FOREVER);
 		await(VICTIM);
 		for (size_t i = 0; i < COUNT(ops); i++) {
 			if (i == COUNT(ops) - 1)
@@ -141,7 +144,8 @@ CASE(each_pending_operation_fails_once, .ranks = { 3 }, .variants = NO_CMA, .fla
 			struct kcomm_event event = next_event(cq);
 			struct kcomm_op *op = event.context;
 
-			EQ(event.status.error, -ECONNRESET);
+			/* Those that never needed the victim were over before it died. */
+			EQ(event.status.error, op->key && direct ? 0 : -ECONNRESET);
 			EQ(event.status.peer, VICTIM);
 			CHECK(op->cq);
 			op->cq = NULL;

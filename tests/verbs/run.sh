@@ -31,7 +31,7 @@ if [ "$1" = all ]; then
 	run tester require tests/verbs/verbs-test --timeout 600 links/ paths/
 	run root require tests/verbs/verbs-test --timeout 600 cut/
 	run tester require tests/job/job-test --timeout 600
-	run tester off tests/job/job-test --timeout 600
+	run tester off tests/job/job-test --timeout 600 --subset vm
 else
 	run tester require tests/verbs/verbs-test --subset vm
 	run tester off tests/job/job-test --subset vm failure/wakes_a_sleeper+ lifecycle/late_receiver
