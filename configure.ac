@@ -9,6 +9,8 @@ AM_SILENT_RULES([yes])
 
 AC_PROG_CC
 AM_PROG_AR
+AC_CHECK_TOOL([OBJCOPY], [objcopy])
+# libkcomm.a is made from the shared library's objects, so nothing is compiled twice.
 LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG
 PKG_INSTALLDIR
@@ -16,35 +18,57 @@ PKG_INSTALLDIR
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 
+# KCOMM_FIND(VARIABLE, MODULES, IF-NOT-FOUND): its headers count as the system's, which warnings
+# and the lint leave alone.
+AC_DEFUN([KCOMM_FIND], [
+	PKG_CHECK_MODULES([$1], [$2], [], [$3])
+	$1_CFLAGS=$(echo " $$1_CFLAGS" | sed 's/ -I/ -isystem /g')])
+
+# KCOMM_REQUIRE(VARIABLE, MODULES, DEBIAN-PACKAGES)
+AC_DEFUN([KCOMM_REQUIRE], [
+	KCOMM_FIND([$1], [$2], [AC_MSG_ERROR([pkg-config does not find $2 (Debian: $3)])])])
+
+# KCOMM_SUMMARY(PART, STATE)
+AC_DEFUN([KCOMM_SUMMARY], [summary=$(printf '%s\n  %-28s %s' "$summary" "$1" "$2")])
+
+# KCOMM_OPTION(NAME, VARIABLE, MODULES, DEBIAN-PACKAGES, PART): --with-NAME and HAVE_VARIABLE.
+AC_DEFUN([KCOMM_OPTION], [
+	AC_ARG_WITH([$1], [AS_HELP_STRING([--with-$1], [require the $5; by default it is built if
+		pkg-config finds $3])])
+	AS_CASE([$with_$1],
+		[no], [state="no: --without-$1"],
+		[yes], [KCOMM_REQUIRE([$2], [$3], [$4]); state=yes],
+		[''], [state=yes; KCOMM_FIND([$2], [$3], [state="no: needs $4"])],
+		[AC_MSG_ERROR([--with-$1 takes no folder: name it in PKG_CONFIG_PATH])])
+	AM_CONDITIONAL([HAVE_$2], [test "$state" = yes])
+	KCOMM_SUMMARY([$5], [$state])])
+
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing (Debian: uthash-dev)])])
 AC_CHECK_HEADER([sys/sdt.h], [], [AC_MSG_ERROR([sys/sdt.h is missing (Debian: systemtap-sdt-dev)])])
+KCOMM_REQUIRE([HWLOC], [hwloc >= 2.1], [libhwloc-dev])
+KCOMM_REQUIRE([SMARTCOLS], [smartcols], [libsmartcols-dev])
+KCOMM_REQUIRE([JANSSON], [jansson], [libjansson-dev])
+KCOMM_REQUIRE([LIBNL_GENL], [libnl-genl-3.0], [libnl-genl-3-dev])
+KCOMM_REQUIRE([LIBNL_ROUTE], [libnl-route-3.0], [libnl-route-3-dev])
+KCOMM_REQUIRE([NETTLE], [nettle >= 3.6], [nettle-dev])
 
-PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1])
-PKG_CHECK_MODULES([SMARTCOLS], [smartcols])
-PKG_CHECK_MODULES([JANSSON], [jansson])
-PKG_CHECK_MODULES([LIBNL_GENL], [libnl-genl-3.0])
-# As system headers, which warnings and the lint leave alone.
-LIBNL_GENL_CFLAGS=$(echo " $LIBNL_GENL_CFLAGS" | sed 's/ -I/ -isystem /g')
-PKG_CHECK_MODULES([LIBNL_ROUTE], [libnl-route-3.0])
-LIBNL_ROUTE_CFLAGS=$(echo " $LIBNL_ROUTE_CFLAGS" | sed 's/ -I/ -isystem /g')
-PKG_CHECK_MODULES([NETTLE], [nettle >= 3.6])
-AC_ARG_WITH([pmix], [AS_HELP_STRING([--with-pmix],
-	[build the plug-in for Open MPI's mpirun and srun --mpi=pmix @<:@if libpmix is found@:>@])])
-AS_IF([test "$with_pmix" != no], [PKG_CHECK_MODULES([PMIX], [pmix >= 3], [have_pmix=yes],
-	[AS_IF([test "$with_pmix" = yes], [AC_MSG_ERROR([libpmix is missing (Debian: libpmix-dev)])])])])
-PMIX_CFLAGS=$(echo " $PMIX_CFLAGS" | sed 's/ -I/ -isystem /g')
-AM_CONDITIONAL([HAVE_PMIX], [test "$have_pmix" = yes])
-AC_ARG_WITH([verbs], [AS_HELP_STRING([--without-verbs],
-	[leave out the RDMA plug-in, which is built if libibverbs and librdmacm are found])])
-AS_IF([test "$with_verbs" != no], [
-	PKG_CHECK_MODULES([VERBS], [libibverbs >= 1.12.35 librdmacm], [with_verbs=yes], [
-		AS_IF([test "$with_verbs" = yes], [AC_MSG_ERROR([$VERBS_PKG_ERRORS])])])])
-VERBS_CFLAGS=$(echo " $VERBS_CFLAGS" | sed 's/ -I/ -isystem /g')
-AM_CONDITIONAL([HAVE_VERBS], [test "$with_verbs" = yes])
-PKG_CHECK_MODULES([CUNIT], [cunit], [have_cunit=yes], [have_cunit=no])
-AM_CONDITIONAL([HAVE_CUNIT], [test "$have_cunit" = yes])
+KCOMM_SUMMARY([library, tools, TCP plug-in], [yes])
+KCOMM_OPTION([verbs], [VERBS], [libibverbs >= 1.12.35 librdmacm], [libibverbs-dev librdmacm-dev],
+	[RDMA plug-in])
+KCOMM_OPTION([pmix], [PMIX], [pmix >= 3], [libpmix-dev], [PMIx plug-in])
+KCOMM_OPTION([cunit], [CUNIT], [cunit], [libcunit1-dev], [unit tests])
 AC_CHECK_PROGS([SCDOC], [scdoc])
 AM_CONDITIONAL([HAVE_SCDOC], [test -n "$SCDOC"])
+AS_IF([test -n "$SCDOC"], [state=yes], [state="no: needs scdoc"])
+KCOMM_SUMMARY([manual pages], [$state])
+
+# So that a program built with pkg-config's flags finds a library that the loader would not.
+AS_IF([test "$prefix" != /usr], [AC_SUBST([PC_RPATH], [' -Wl,-rpath,${libdir}'])])
 
 AC_CONFIG_FILES([Makefile lib/kcomm.pc])
 AC_OUTPUT
+
+AC_MSG_RESULT([
+kcomm $PACKAGE_VERSION will be installed under $prefix:$summary
+
+DKMS builds the kernel module, and pip the Python package: see docs/install.md.])

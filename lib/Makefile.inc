@@ -34,7 +34,28 @@ include lib/coll/Makefile.inc
 lib_LTLIBRARIES += libkcomm.la
 libkcomm_la_SOURCES =
 libkcomm_la_LIBADD = libkc.la
-libkcomm_la_LDFLAGS = -version-info 0:0:0 -no-undefined -pthread -Wl,-z,nodelete \
+libkcomm_la_LDFLAGS = -version-info 0:0:0 -shared -no-undefined -pthread -Wl,-z,nodelete \
 	-Wl,--version-script=$(top_srcdir)/lib/libkcomm.map
 EXTRA_libkcomm_la_DEPENDENCIES = lib/libkcomm.map
 EXTRA_DIST += lib/libkcomm.map
+
+# The static library: one object, in which only the public names are global. It cannot tell from
+# where it came, so it is told the plug-ins' folder.
+ARFLAGS = cr
+lib_LIBRARIES = libkcomm.a
+libkcomm_a_SOURCES =
+libkcomm_a_LIBADD = libkcomm.o
+libkcomm.o: libkc.la Makefile
+	$(AM_V_CCLD)echo 'const char kc_plugin_folder[] = "$(pkglibdir)";' | \
+		$(CC) $(libkc_la_CFLAGS) $(CFLAGS) -fPIC -r -nostdlib -o $@ -x c - -x none \
+		-Wl,--whole-archive .libs/libkc.a -Wl,--no-whole-archive
+	$(AM_V_at)$(OBJCOPY) --localize-hidden $@
+
+# CMake's files name folders relative to their own, so that the tree may be moved.
+cmakedir = $(libdir)/cmake/kcomm
+cmake_DATA = lib/kcomm-config.cmake lib/kcomm-config-version.cmake
+$(cmake_DATA): lib/kcomm-config.cmake.in lib/kcomm-config-version.cmake.in Makefile
+	$(AM_V_GEN)include=$$(realpath -ms --relative-to='$(libdir)' '$(includedir)') && \
+	sed "s|[@]RELATIVE_INCLUDEDIR@|$$include|; s|[@]VERSION@|$(VERSION)|" $(srcdir)/$@.in >$@
+EXTRA_DIST += lib/kcomm-config.cmake.in lib/kcomm-config-version.cmake.in
+CLEANFILES += $(cmake_DATA)

@@ -10,6 +10,9 @@
 
 #include "util/fd.h"
 
+/* Defined only in libkcomm.a: see lib/Makefile.inc. */
+extern const char kc_plugin_folder[] __attribute__((weak, visibility("hidden")));
+
 static const struct kc_services services = {
 	.log = kc_log,
 	.set_error = kc_set_error,
@@ -21,23 +24,31 @@ static const struct kc_services services = {
 	.fd_close = kc_fd_close,
 };
 
-/* They are installed in a folder beside the library, and built next to it. */
+static bool is_in(const char *folder, size_t len, const char *below, const char *name,
+		  char path[PATH_MAX])
+{
+	snprintf(path, PATH_MAX, "%.*s%skcomm-%s.so", (int)len, folder, below, name);
+	return !access(path, F_OK);
+}
+
+/* They are installed in a folder beside the shared library, and built next to it. */
 static int find(const char *name, char path[PATH_MAX])
 {
-	static const char *const folders[] = { "", "kcomm/" };
 	Dl_info library;
-	int len;
+	size_t len;
+	bool found;
 
+	/* A plug-in would bring in a second C library, with a heap and an errno of its own. */
 	if (!dladdr(&services, &library))
-		return kc_fail(-ENOENT, "a static program cannot load the %s plug-in", name);
-	len = (int)(basename(library.dli_fname) - library.dli_fname);
-	for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
-		snprintf(path, PATH_MAX, "%.*s%skcomm-%s.so", len, library.dli_fname, folders[i],
-			 name);
-		if (!access(path, F_OK))
-			return 0;
-	}
-	return kc_fail(-ENOENT, "the plug-in %s is not installed", path);
+		return kc_fail(-ENOENT, "a program linked with -static cannot load the %s plug-in",
+			       name);
+	len = basename(library.dli_fname) - library.dli_fname;
+	if (kc_plugin_folder)
+		found = is_in(kc_plugin_folder, strlen(kc_plugin_folder), "/", name, path);
+	else
+		found = is_in(library.dli_fname, len, "", name, path) ||
+			is_in(library.dli_fname, len, "kcomm/", name, path);
+	return found ? 0 : kc_fail(-ENOENT, "the plug-in %s is not installed", path);
 }
 
 static bool no_descriptor_is_free(const char *path)
