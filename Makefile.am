@@ -22,12 +22,14 @@ include udev/Makefile.inc
 include tools/run/Makefile.inc
 include tools/ctl/Makefile.inc
 include tools/bench/Makefile.inc
+include docs/man/Makefile.inc
 include examples/Makefile.inc
 include python/Makefile.inc
 include tests/unit/Makefile.inc
 include tests/tools/Makefile.inc
 include tests/launch/Makefile.inc
 include tests/vm/Makefile.inc
+include tests/docs/Makefile.inc
 include tests/install/Makefile.inc
 include tests/job/Makefile.inc
 include tests/net/Makefile.inc

@@ -7,6 +7,8 @@
 . "$(dirname "$0")/../../tests/tools/lib.sh"
 # shellcheck source=tests/launch/isolate.sh
 . "$top/tests/launch/isolate.sh"
+# shellcheck source=tests/docs/lib.sh
+. "$top/tests/docs/lib.sh"
 
 tests=$top/python/tests
 train=$top/examples/train.py
@@ -65,6 +67,12 @@ test_sends_outlive_the_script() {
 ep = kcomm.init()
 print(ep.recv(bytearray(1 << 20), 0).nbytes) if ep.rank else ep.isend(bytes(1 << 20), 1)'
 	same "$(cat out)" 1048576
+}
+
+test_the_manuals_program() {
+	extract_programs "$top/docs/python.md"
+	sed -i "s| python3 | ${python[*]@Q} |" ring.py.commands
+	replay ring.py
 }
 
 test_types_match_the_extension() {
