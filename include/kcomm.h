@@ -220,6 +220,11 @@ enum {
 	KCOMM_MULTI = 1 << 8,
 	/* One-sided: start after earlier one-sided operations on this peer have completed. */
 	KCOMM_FENCE = 1 << 9,
+	/*
+	 * Over a network, posts share system calls, so one may be held back until the next wait or
+	 * progress. With this, all that there is room for has left when the post returns.
+	 */
+	KCOMM_PROMPT = 1 << 10,
 };
 
 /*

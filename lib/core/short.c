@@ -238,7 +238,7 @@ int kcomm_recv(struct kcomm_ep *ep, int peer, uint64_t tag, void *buf, size_t le
 kc_inline bool is_plain(const struct kcomm_op *op)
 {
 	return (op->opcode == KCOMM_OP_SEND || op->opcode == KCOMM_OP_RECV) &&
-	       !((op->flags & ~KCOMM_NOWAIT) | op->ignore | (uintptr_t)op->tile |
+	       !((op->flags & ~(KCOMM_NOWAIT | KCOMM_PROMPT)) | op->ignore | (uintptr_t)op->tile |
 		 (uintptr_t)op->iov | (uintptr_t)op->fill | (uintptr_t)op->message);
 }
 
@@ -281,5 +281,8 @@ int kcomm_post(struct kcomm_ep *ep, const struct kcomm_op *op, struct kcomm_req 
 	err = kc_enter(ep);
 	if (err)
 		return err;
-	return kc_leave(ep, is_plain(op) && try_post(ep, op, req) ? 0 : kc_post(ep, op, req));
+	err = is_plain(op) && try_post(ep, op, req) ? 0 : kc_post(ep, op, req);
+	if (op->flags & KCOMM_PROMPT && !ep->in_handler)
+		kc_send_batched(ep);
+	return kc_leave(ep, err);
 }

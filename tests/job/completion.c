@@ -204,3 +204,18 @@ CASE(no_wait_inside_a_handler, .variants = PLAIN | SAFE | BACKGROUND, .flags = T
 	CHECK(!waiting(prev, 3));
 	OK(kcomm_barrier(kcomm_world(ep)));
 }
+
+CASE(prompt_sends_need_no_later_call, .flags = VM)
+{
+	exchange(next, 8);
+	if (rank == 0) {
+		for (uint64_t tag = 0; tag < 3; tag++)
+			POST(NULL, SEND, .flags = KCOMM_INJECT | KCOMM_PROMPT, .peer = 1,
+			     .tag = tag);
+		await(1);
+		return;
+	}
+	for (uint64_t tag = 0; tag < 3; tag++)
+		expect_pattern(0, tag, 0);
+	nudge(0);
+}
