@@ -217,6 +217,8 @@ int kcomm_open(const struct kcomm_attr *given, struct kcomm_ep **out)
 		err = kc_network_open(ep, KC_ANY_NODE);
 	else if (!(ep->address.flags & KC_ADDRESS_SHM))
 		err = kc_network_open(ep, KC_THIS_NODE);
+	/* Its peers may all be on this node, and must not pay for those that never come. */
+	ep->network.polled = false;
 	if (!err)
 		err = kc_ep_start(ep, &ep->address, 0, 1);
 	if (err)

@@ -40,6 +40,7 @@ struct kc_lock {
 struct kc_network {
 	bool tried;
 	bool open;
+	bool polled; /* else it is only listened to, whenever sockets are */
 	struct kc_list readable; /* peers */
 	struct kc_list done; /* transfers */
 };

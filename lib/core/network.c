@@ -51,7 +51,7 @@ int kc_network_open(struct kcomm_ep *ep, enum kc_audience audience)
 		return kc_fail(err, "a network is needed, and KCOMM_TRANSPORTS allows none%s%s",
 			       *causes ? " that works" : "", causes);
 	kc_address_seal(&ep->address);
-	ep->network.open = true;
+	ep->network.open = ep->network.polled = true;
 	kc_chore(ep);
 	return 0;
 }

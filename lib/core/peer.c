@@ -127,6 +127,8 @@ static bool attach(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_transpor
 	peer->conn = conn;
 	if (transport == &ep->shm.transport)
 		peer->fast = peer->local = kc_shm_conn_of(conn);
+	else
+		ep->network.polled = ep->chores = true;
 	conn->owner = peer;
 	conn->status = row_of(ep, peer);
 	conn->status->state = KC_STATUS_LIVE;

@@ -246,7 +246,7 @@ void kc_do_chores(struct kcomm_ep *ep)
 		kc_shm_answer_bell(&ep->shm);
 		new_rings = ep->disturbed = true;
 	}
-	if (ep->network.open)
+	if (ep->network.polled || (ep->network.open && new_rings))
 		kc_network_poll(ep);
 	if (!ep->quiet && !kc_list_empty(&ep->peers.joined))
 		kc_peers_announce_joins(ep);
@@ -270,7 +270,7 @@ void kc_do_chores(struct kcomm_ep *ep)
 	}
 	if (ep->network.open)
 		kc_network_flush(ep);
-	ep->chores = ep->network.open || ep->upper.busy || !kc_list_empty(&ep->works.busy) ||
+	ep->chores = ep->network.polled || ep->upper.busy || !kc_list_empty(&ep->works.busy) ||
 		     !kc_list_empty(&ep->commanding) || ep->check_lonely ||
 		     kc_has_urgent_chores(ep);
 }

@@ -25,6 +25,21 @@ CASE(one_node_needs_no_network, .ranks = { 3 }, .flags = NET)
 	check_no_network();
 }
 
+CASE(a_network_with_no_peer_is_not_polled, .ranks = { 1 }, .flags = NET | NO_SANITIZER)
+{
+	int64_t start;
+
+	make_nodes(1);
+	add_bridge("nowhere", "192.0.2.1/24");
+	OK(kcomm_open(ATTR(.flags = KCOMM_NETWORK), &ep));
+	CHECK(tcp_port());
+	syscalls_watch();
+	start = now();
+	for (int i = 0; i < 100000; i++)
+		kcomm_progress(ep);
+	LT(syscalls_but_the_clock(), 20 + 4 * (now() - start) / MSEC);
+}
+
 /* The nodes have one host name too, being one machine. */
 CASE(shm_on_a_node_and_tcp_between, .ranks = { 4 }, .flags = NET)
 {
