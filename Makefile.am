@@ -17,6 +17,7 @@ CLEANFILES =
 EXTRA_DIST = CHANGELOG.md LICENSE README.md
 
 include lib/Makefile.inc
+include lib/provider/Makefile.inc
 include kmod/Makefile.inc
 include udev/Makefile.inc
 include tools/run/Makefile.inc
@@ -35,4 +36,5 @@ include tests/job/Makefile.inc
 include tests/net/Makefile.inc
 include tests/fuzz/Makefile.inc
 include tests/verbs/Makefile.inc
+include tests/provider/Makefile.inc
 include scripts/Makefile.inc

@@ -56,6 +56,7 @@ KCOMM_SUMMARY([library, tools, TCP plug-in], [yes])
 KCOMM_OPTION([verbs], [VERBS], [libibverbs >= 1.12.35 librdmacm], [libibverbs-dev librdmacm-dev],
 	[RDMA plug-in])
 KCOMM_OPTION([pmix], [PMIX], [pmix >= 3], [libpmix-dev], [PMIx plug-in])
+KCOMM_OPTION([libfabric], [LIBFABRIC], [libfabric >= 1.17], [libfabric-dev], [libfabric provider])
 KCOMM_OPTION([cunit], [CUNIT], [cunit], [libcunit1-dev], [unit tests])
 AC_CHECK_PROGS([SCDOC], [scdoc])
 AM_CONDITIONAL([HAVE_SCDOC], [test -n "$SCDOC"])

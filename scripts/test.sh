@@ -7,7 +7,7 @@
 . "$top/scripts/lib/results.sh"
 
 quick_stages=(native tsan "${stock_kernels[@]}")
-full_stages=("${quick_stages[@]}" verbs asan aarch64 debug distcheck packaging slurm)
+full_stages=("${quick_stages[@]}" verbs asan aarch64 debug distcheck packaging slurm mpich)
 
 # The tests run one at a time: several count system calls while two ranks have a core each.
 make_check() {
@@ -86,7 +86,8 @@ aarch64_tests() {
 
 	need aarch64
 	cached aarch64 unpack_aarch64_libraries
-	configure aarch64 --host=$machine --without-pmix --without-verbs PKG_CONFIG=pkg-config "CPPFLAGS=-I$usr/include/$machine" \
+	configure aarch64 --host=$machine --without-pmix --without-verbs --without-libfabric \
+		PKG_CONFIG=pkg-config "CPPFLAGS=-I$usr/include/$machine" \
 		"LDFLAGS=-L$usr/lib/$machine -Wl,-rpath,$usr/lib/$machine"
 	build aarch64 libkcomm.la tests/unit/unit
 	cd "$top/build/aarch64"
@@ -108,6 +109,20 @@ slurm_tests() {
 		"$top/tests/launch/slurm.sh"
 }
 
+# Debian's MPICH is built without its libfabric module.
+mpich_tests() {
+	if [[ ! ${MPICH_PREFIX-} ]] && command -v micromamba >/dev/null; then
+		cached mpich micromamba create -qy -p "$cache/mpich/root" --override-channels -c conda-forge mpich
+		export MPICH_PREFIX=$cache/mpich/root
+	elif [[ ! ${MPICH_PREFIX-} ]]; then
+		echo "skip provider: it needs MPICH_PREFIX, or micromamba to install conda-forge's MPICH"
+		return
+	fi
+	build default
+	cd "$top/build/default"
+	timeout --foreground "$seconds" "$top/tests/provider/mpich.sh"
+}
+
 run_stage() {
 	case $1 in
 	native) make_check default ;;
@@ -118,6 +133,7 @@ run_stage() {
 	distcheck) distcheck ;;
 	packaging) packaging_tests ;;
 	slurm) slurm_tests ;;
+	mpich) mpich_tests ;;
 	*) guest_tests "$1" ;;
 	esac
 }
