@@ -24,6 +24,7 @@ include tools/run/Makefile.inc
 include tools/ctl/Makefile.inc
 include tools/bench/Makefile.inc
 include docs/man/Makefile.inc
+include tools/completion/Makefile.inc
 include examples/Makefile.inc
 include python/Makefile.inc
 include tests/unit/Makefile.inc

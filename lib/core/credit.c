@@ -47,6 +47,7 @@ void kc_credit_stored(struct kcomm_ep *ep, struct kc_peer *peer, size_t price)
 {
 	struct kc_stats *stats = ep->stats;
 
+	stats->unexpected_now++;
 	stats->unexpected_bytes += price;
 	stats->unexpected_peak = kc_max(stats->unexpected_peak, stats->unexpected_bytes);
 	if (price <= pool_room(ep)) {
@@ -73,6 +74,7 @@ void kc_credit_unstored(struct kcomm_ep *ep, struct kc_peer *peer, size_t price)
 {
 	size_t held = kc_min(price, peer->held);
 
+	ep->stats->unexpected_now--;
 	ep->stats->unexpected_bytes -= price;
 	ep->pooled -= price - held;
 	if (held)

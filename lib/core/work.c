@@ -48,7 +48,7 @@ struct kc_work *kc_work_new(struct kcomm_ep *ep, struct kc_req *req)
 static void count(struct kcomm_ep *ep, struct kc_work *work)
 {
 	work->flags |= KC_WORK_COUNTED;
-	ep->works.unfinished++;
+	ep->stats->outgoing_now = ++ep->works.unfinished;
 }
 
 void kc_work_bind(struct kcomm_ep *ep, struct kc_work *work, struct kc_peer *peer, bool outgoing)
@@ -89,7 +89,7 @@ void kc_work_free(struct kcomm_ep *ep, struct kc_work *work)
 	if (work->id)
 		kc_ids_remove(&works->ids, work->id);
 	if (work->flags & KC_WORK_COUNTED)
-		works->unfinished--;
+		ep->stats->outgoing_now = --works->unfinished;
 	if (work->flags & KC_WORK_ACTIVE)
 		work->peer->fills_active--;
 	if (work->flags & KC_WORK_FLUSH)

@@ -40,8 +40,10 @@
 	X(window_bytes, "shared memory that groups map now, touched or not")               \
 	X(am_handled, "active messages given to their handler")                            \
 	X(unexpected, "messages that came before their receive or handler")                \
+	X(unexpected_now, "such messages held now")                                        \
 	X(unexpected_bytes, "memory that such messages hold now")                          \
 	X(unexpected_peak, "the most that they have held")                                 \
+	X(outgoing_now, "operations on peers that are in line or under way now")           \
 	X(backlogged, "operations that had to wait in line")                               \
 	X(credit_stalls, "times that a receiver held this sender back")                    \
 	X(yields, "times that a wait gave up its core")                                    \

@@ -17,7 +17,7 @@ select_sources() {
 	while IFS= read -rd '' file; do
 		case $file in
 		*.c | *.h | *.cc | *.cpp) [[ ! -f $file ]] || c_files+=("$file") ;;
-		*.sh | dev | .ci/run | scripts/guest/init) [[ ! -f $file ]] || shell_files+=("$file") ;;
+		*.sh | *.bash | dev | .ci/run | scripts/guest/init) [[ ! -f $file ]] || shell_files+=("$file") ;;
 		*.py | *.pyi) [[ ! -f $file ]] || python_files+=("$file") ;;
 		esac
 	done < <(git ls-files -z --cached --others --exclude-standard --deduplicate -- "${paths[@]}")

@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: MIT
-TESTS += tests/tools/examples.sh tests/tools/kcommctl.sh tests/tools/launcher.sh
+TESTS += tests/tools/doctor.sh tests/tools/examples.sh tests/tools/help.sh tests/tools/kcommctl.sh \
+	tests/tools/launcher.sh
 EXTRA_DIST += \
+	tests/tools/doctor.sh \
 	tests/tools/examples.sh \
+	tests/tools/help.sh \
 	tests/tools/kcommctl.sh \
 	tests/tools/launcher.sh \
 	tests/tools/lib.sh \

@@ -2,12 +2,16 @@
 /* A kcomm program that plays the parts which the tools' tests need. */
 #include <err.h>
 #include <kcomm.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -97,17 +101,36 @@ static void play_deadlock(char **args)
 	check(kcomm_recv(ep, (rank + 1) % size, 42, NULL, 0, NULL));
 }
 
-/* Rank 0 sends 1,000 bytes to rank 1, about a hundred times a second. */
+/* Rank 0 sends to rank 1 about a hundred times a second. args: the length, or else 1,000. */
 static void play_talker(char **args)
 {
-	static char message[1000];
+	static char message[KC_MIB];
+	size_t len = args[0] ? kc_min(strtoul(args[0], NULL, 10), sizeof(message)) : 1000;
 
 	join(NULL);
 	announce();
 	while (rank)
-		check(kcomm_recv(ep, 0, 0, message, sizeof(message), NULL));
+		check(kcomm_recv(ep, 0, 0, message, len, NULL));
 	for (;; usleep(10000))
-		check(kcomm_send(ep, 1, 0, message, sizeof(message)));
+		check(kcomm_send(ep, 1, 0, message, len));
+}
+
+/* Runs a program that may not use process_vm_readv. args: "kill" or "refuse", and the program. */
+static void play_confined(char **args)
+{
+	struct sock_filter filter[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, strcmp(args[0], "kill") ? SECCOMP_RET_ERRNO | EPERM :
+								    SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog program = { ARRAY_SIZE(filter), filter };
+
+	if (!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
+	    !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program))
+		execvp(args[1], args + 1);
+	err(EXIT_FAILURE, "cannot confine %s", args[1]);
 }
 
 static void publish(const struct kc_status_page *page, size_t len)
@@ -143,9 +166,10 @@ int main(int argc, char **argv)
 		void (*play)(char **args);
 		int args;
 	} parts[] = {
-		{ "member", play_member, 0 }, { "parent", play_parent, 1 },
-		{ "victim", play_victim, 1 }, { "deadlock", play_deadlock, 1 },
-		{ "talker", play_talker, 0 }, { "forger", play_forger, 0 },
+		{ "member", play_member, 0 },	  { "parent", play_parent, 1 },
+		{ "victim", play_victim, 1 },	  { "deadlock", play_deadlock, 1 },
+		{ "talker", play_talker, 0 },	  { "forger", play_forger, 0 },
+		{ "confined", play_confined, 2 },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)

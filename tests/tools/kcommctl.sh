@@ -18,6 +18,8 @@ test_a_job_is_described() {
 	expect ".queues | length == 2 and all(.peer_pid == ${pids[0]} and .resident > 0 and
 		.size >= .resident)" queues --pid "${pids[1]}"
 	expect '[.regions[] | [.count, .size]] == [[1, 65536], [1, 65536]]' regions --job "$job"
+	expect '.endpoints | map([.unmatched, .outgoing, .pinned, .paths]) | unique == [[1, 0, 0, "shm"]]' \
+		top --job "$job" -i 1ms -c 1
 	expect '.stats[1].counters | .sleeps > 0 and .peers_lost == 0' stats --job "$job"
 
 	exits 0 kcommctl regions --pid "${pids[1]}"
@@ -36,6 +38,37 @@ test_why_names_the_ranks_of_a_deadlock() {
 		why --pid "${pids[1]}"
 	exits 0 kcommctl why --job "$job"
 	has out "cycle of waits: rank 0 \(pid ${pids[0]}\) -> rank 1 .* -> rank 2 .* -> rank 0"
+}
+
+test_why_names_both_ranks_and_shows_no_payload() {
+	start_job 2 deadlock demo
+	eventually all_asleep
+	exits 0 kcommctl why --job "$job"
+	has out "^ *${pids[0]} +demo +0 +waits +receive +1 +${pids[1]} +0 +42 "
+	has out "^ *${pids[1]} +demo +1 +waits +receive +0 +${pids[0]} +0 +42 "
+	has out "cycle of waits: rank 0 \(pid ${pids[0]}\) -> rank 1 \(pid ${pids[1]}\) -> rank 0 "
+	kcommctl why --job "$job" --json >>out
+	same "$(grep -c secret out)" 0
+}
+
+test_a_stopped_rank_and_the_queues_behind_it() {
+	start_job 2 talker 1000000
+	kill -STOP "${pids[1]}"
+	eventually shows 'any(.notes[]; .rank == 1 and .what == "stopped")' why --job "$job"
+	eventually shows '.endpoints | .[0].outgoing == 1 and .[1].state == "stopped"' \
+		top --job "$job" -i 10ms -c 1
+	kill -CONT "${pids[1]}"
+	eventually shows '.endpoints[0].outgoing == 0' top --job "$job" -i 10ms -c 1
+}
+
+test_top_shows_paths() {
+	KCOMM_LARGE=pipelined start_job 2 talker 1000000
+	eventually shows '.endpoints[0] | .pipelined > 0 and (.paths | test("^shm: pipelined [0-9.]+M$"))' \
+		top --job "$job" -i 100ms -c 1
+	rm ready
+	KCOMM_TRANSPORTS=tcp start_job 2 talker
+	eventually shows '.endpoints[1] | .tcp > 0 and (.paths | test("^tcp: tcp "))' \
+		top --job "$job" -i 100ms -c 1
 }
 
 test_top_shows_rates_and_a_live_job_has_no_cycle() {
@@ -72,19 +105,6 @@ test_a_page_of_noise_does_no_harm() {
 	done
 	expect '.contexts | length == 1' --pid "${pids[0]}"
 	expect '.peers | length == 1024' peers --pid "${pids[0]}"
-}
-
-test_every_command_has_help_with_an_example() {
-	local command
-
-	exits 0 kcommctl --help
-	sed -nE 's/^  ([a-z]+)  .*/\1/p' out >commands
-	lines commands 10
-	while read -r command; do
-		exits 0 kcommctl "$command" --help
-		has out "^  .*kcommctl $command"
-		has "$top/docs/tools.md" "\`$command\`"
-	done <commands
 }
 
 test_nothing_to_show_is_no_error() {

@@ -17,6 +17,7 @@ test_the_module_describes_a_job() {
 	expect '[.regions[] | select(.kind == "pinned") | [.size, .rights, .state]] ==
 		[[65536, "r", "valid"]]' regions --pid "${pids[1]}"
 	expect '.stats[0].counters["kernel.ioctls"] > 0' stats --job "$job"
+	expect '[.endpoints[].pinned] == [65536, 65536]' top --job "$job" -i 1ms -c 1
 	expect 'any(.limits[]; .resource == "contexts" and .used == 2)' limits
 }
 
@@ -32,6 +33,21 @@ test_users_see_only_their_own() {
 	exits 0 "${tester[@]}" kcommctl regions --json
 	same "$(jq -c '[.regions[].pid]' out)" "[$!,$!]"
 	exits 1 "${tester[@]}" kcommctl --all-users
+}
+
+# module_advice WRAPPER...
+module_advice() {
+	KCOMM_MODULE=auto KCOMM_TRANSPORTS=shm KCOMM_CMA=off "$@" kcommctl doctor --json |
+		jq -r '.checks[] | select(.check == "module") | .fix // .state'
+}
+
+test_doctor_finds_what_bars_the_device() {
+	same "$(module_advice "${tester[@]}")" ok
+	same "$(module_advice setpriv --reuid tester --regid tester --clear-groups)" 'newgrp kcomm'
+	chmod 600 /dev/kcomm
+	module_advice "${tester[@]}" >advice || true
+	chmod 660 /dev/kcomm
+	has advice 'udevadm trigger'
 }
 
 test_monitor_follows_contexts() {

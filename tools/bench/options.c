@@ -28,7 +28,10 @@ static const char usage[] =
 	"      --startup        only join the job, pass a barrier and leave\n"
 	"  -j, --json           print JSON, with every sample and counter\n"
 	"  -l, --list           list the workloads and their usual sizes\n"
-	"  -h, --help           print this\n";
+	"  -h, --help           print this\n"
+	"\n"
+	"Example:\n"
+	"  kcomm-run -n 2 kcomm-bench --sizes 8,1M pingpong\n";
 
 static const struct option long_options[] = {
 	{ "sizes", required_argument, NULL, 's' },

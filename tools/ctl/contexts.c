@@ -29,7 +29,7 @@ static void add_endpoint(json_t *rows, const struct endpoint *endpoint)
 	json_t *row = add_endpoint_row(rows, endpoint);
 
 	set_number_if(row, "ranks", page->job && page->ranks > 0, page->ranks);
-	set_text(row, "state", page->asleep ? "asleep" : "running");
+	set_text(row, "state", state_of(endpoint));
 	set_number(row, "queues", page->queues);
 	set_number(row, "regions", page->regions);
 	set_number(row, "allocated", page->alloc_bytes);

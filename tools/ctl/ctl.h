@@ -30,8 +30,9 @@ struct command {
 	int (*run)(const struct options *options); /* returns the exit status */
 };
 
-extern const struct command config_command, contexts_command, limits_command, monitor_command,
-	peers_command, queues_command, regions_command, stats_command, top_command, why_command;
+extern const struct command config_command, contexts_command, doctor_command, limits_command,
+	monitor_command, peers_command, queues_command, regions_command, stats_command, top_command,
+	why_command;
 
 static inline void *must(void *allocated)
 {

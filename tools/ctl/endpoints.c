@@ -68,6 +68,26 @@ static bool read_page(int fd, struct endpoint *endpoint)
 	return true;
 }
 
+static void read_process(struct endpoint *endpoint)
+{
+	char path[32], line[128];
+	FILE *status;
+
+	endpoint->stopped = false;
+	endpoint->pinned_bytes = 0;
+	snprintf(path, sizeof(path), "/proc/%d/status", endpoint->pid);
+	status = fopen(path, "re");
+	if (!status)
+		return;
+	while (fgets(line, sizeof(line), status))
+		if (!strncasecmp(line, "State:\tT", strlen("State:\tT")))
+			endpoint->stopped = true;
+		else if (!strncmp(line, "VmPin:", strlen("VmPin:")))
+			endpoint->pinned_bytes =
+				strtoull(line + strlen("VmPin:"), NULL, 10) * KC_KIB;
+	fclose(status);
+}
+
 static bool is_known(const struct endpoints *endpoints, ino_t inode)
 {
 	for (size_t i = 0; i < endpoints->count; i++)
@@ -90,6 +110,7 @@ static void add_page(struct endpoints *endpoints, const struct options *options,
 	if (!read_page(fd, endpoint))
 		return;
 	endpoint->selected &= !options->job || options->job == endpoint->page.job;
+	read_process(endpoint);
 	endpoints->count++;
 }
 
@@ -175,6 +196,13 @@ const struct endpoint *find_context(const struct endpoints *endpoints, uint64_t 
 		if (endpoints->list[i].page.context == context)
 			return &endpoints->list[i];
 	return NULL;
+}
+
+const char *state_of(const struct endpoint *endpoint)
+{
+	if (endpoint->stopped)
+		return "stopped";
+	return endpoint->page.asleep ? "asleep" : "running";
 }
 
 json_t *add_endpoint_row(json_t *rows, const struct endpoint *endpoint)

@@ -12,6 +12,8 @@ struct endpoint {
 	int pid;
 	ino_t inode; /* the page's */
 	bool selected; /* by --pid and --job */
+	bool stopped; /* by a signal or a debugger */
+	uint64_t pinned_bytes; /* by the whole process, for the module and for adapters */
 	/* A private copy, with its name ended and its counts of rows and notes in bounds. */
 	struct kc_status_page page;
 	size_t waits, unmatched;
@@ -30,6 +32,9 @@ struct endpoints find_endpoints(const struct options *options);
 const struct endpoint *find_peer(const struct endpoints *endpoints, const struct endpoint *from,
 				 int peer);
 const struct endpoint *find_context(const struct endpoints *endpoints, uint64_t context);
+
+/* "stopped", "asleep" or "running". */
+const char *state_of(const struct endpoint *endpoint);
 
 /* Appends a row that says which endpoint it is about: pid, name, endpoint, job and rank. */
 json_t *add_endpoint_row(json_t *rows, const struct endpoint *endpoint);

@@ -12,8 +12,9 @@
 
 /* The first is the default. */
 static const struct command *const commands[] = {
-	&contexts_command, &peers_command, &queues_command, &regions_command, &stats_command,
-	&top_command,	   &why_command,   &limits_command, &monitor_command, &config_command,
+	&contexts_command, &peers_command,   &queues_command, &regions_command,
+	&stats_command,	   &top_command,     &why_command,    &doctor_command,
+	&limits_command,   &monitor_command, &config_command,
 };
 
 static const struct flag {

@@ -65,7 +65,7 @@ void print_json(json_t *document, bool stream)
 	json_decref(document);
 }
 
-static char *format_bytes(json_int_t bytes)
+char *format_bytes(json_int_t bytes)
 {
 	const char *unit = "KMGTPE";
 	double value = (double)bytes / 1024;
@@ -114,8 +114,10 @@ void print_table(const struct column *columns, json_t *rows)
 
 		for (size_t i = 0; columns[i].key; i++) {
 			const json_t *value = json_object_get(row, columns[i].key);
+			char *cell = must(format_cell(value, columns[i].style));
 
-			scols_line_refer_data(line, i, must(format_cell(value, columns[i].style)));
+			must(scols_line_set_data(line, i, cell) ? NULL : cell);
+			free(cell);
 		}
 	}
 	scols_print_table(table);

@@ -29,6 +29,9 @@ void set_number(json_t *row, const char *key, uint64_t value);
 /* Null unless known. */
 void set_number_if(json_t *row, const char *key, bool known, uint64_t value);
 
+/* As a BYTES column has it. The caller frees it; NULL without memory. */
+char *format_bytes(json_int_t bytes);
+
 /* These consume their JSON. A stream has one document a line. */
 void print_json(json_t *document, bool stream);
 void print_table(const struct column *columns, json_t *rows);

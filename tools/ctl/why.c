@@ -54,9 +54,10 @@ static void add_endpoint(json_t *rows, const struct endpoints *endpoints,
 {
 	const struct kc_status_page *page = &endpoint->page;
 
-	if (!endpoint->waits)
-		set_text(add_endpoint_row(rows, endpoint), "what",
-			 page->asleep ? "idle" : "running");
+	if (endpoint->stopped || !page->asleep)
+		set_text(add_endpoint_row(rows, endpoint), "what", state_of(endpoint));
+	else if (!endpoint->waits)
+		set_text(add_endpoint_row(rows, endpoint), "what", "idle");
 	if (!page->asleep)
 		return;
 	for (size_t i = 0; i < endpoint->waits; i++)

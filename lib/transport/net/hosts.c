@@ -45,16 +45,19 @@ struct in6_addr kc_sockaddr_ip(const union kc_sockaddr *sockaddr)
 						    sockaddr->v6.sin6_addr;
 }
 
+static const char *format_ip(const struct in6_addr *ip, char text[INET6_ADDRSTRLEN])
+{
+	if (IN6_IS_ADDR_V4MAPPED(ip))
+		return inet_ntop(AF_INET, &ip->s6_addr[V4_AT], text, INET6_ADDRSTRLEN);
+	return inet_ntop(AF_INET6, ip, text, INET6_ADDRSTRLEN);
+}
+
 char *kc_place_format(const struct in6_addr *ip, uint16_t port, char text[KC_PLACE_LEN])
 {
 	char host[INET6_ADDRSTRLEN];
 
-	if (IN6_IS_ADDR_V4MAPPED(ip))
-		snprintf(text, KC_PLACE_LEN, "%s:%u",
-			 inet_ntop(AF_INET, &ip->s6_addr[V4_AT], host, sizeof(host)), port);
-	else
-		snprintf(text, KC_PLACE_LEN, "[%s]:%u", inet_ntop(AF_INET6, ip, host, sizeof(host)),
-			 port);
+	snprintf(text, KC_PLACE_LEN, IN6_IS_ADDR_V4MAPPED(ip) ? "%s:%u" : "[%s]:%u",
+		 format_ip(ip, host), port);
 	return text;
 }
 
@@ -89,14 +92,36 @@ void kc_hosts_add(struct kc_address *address, const struct in6_addr *ip)
 	memcpy(&address->hosts[count * V4_LEN], &ip->s6_addr[V4_AT], V4_LEN);
 }
 
+/* kcommctl doctor shows this line. */
+static void log_hosts(const struct in6_addr *hosts, unsigned count,
+		      const struct kc_interfaces *interfaces)
+{
+	char line[256] = "", host[INET6_ADDRSTRLEN];
+
+	for (unsigned i = 0; i < count; i++) {
+		const char *name = "";
+		size_t used = strlen(line);
+
+		for (size_t at = 0; at < interfaces->count && !*name; at++)
+			if (IN6_ARE_ADDR_EQUAL(&hosts[i], &interfaces->list[at].ip))
+				name = interfaces->list[at].name;
+		snprintf(line + used, sizeof(line) - used, "%s%s (%s)", i ? ", " : "",
+			 format_ip(&hosts[i], host), name);
+	}
+	kc_log(KCOMM_LOG_DEBUG, "giving out %s", line);
+}
+
 int kc_hosts_publish(struct kc_address *address, const struct kc_interfaces *interfaces)
 {
 	struct in6_addr hosts[KC_HOSTS_MAX];
+	unsigned count;
 
 	for (size_t i = 0; i < interfaces->count && interfaces->list[i].merit; i++)
 		kc_hosts_add(address, &interfaces->list[i].ip);
-	if (!kc_hosts_read(address, hosts))
+	count = kc_hosts_read(address, hosts);
+	if (!count)
 		return kc_fail(-ENETUNREACH, "no interface but loopback is up and has an address");
+	log_hosts(hosts, count, interfaces);
 	return 0;
 }
 
