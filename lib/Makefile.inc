@@ -37,7 +37,7 @@ libkcomm_la_LIBADD = libkc.la
 libkcomm_la_LDFLAGS = -version-info 0:0:0 -shared -no-undefined -pthread -Wl,-z,nodelete \
 	-Wl,--version-script=$(top_srcdir)/lib/libkcomm.map
 EXTRA_libkcomm_la_DEPENDENCIES = lib/libkcomm.map
-EXTRA_DIST += lib/libkcomm.map
+EXTRA_DIST += lib/libkcomm.abi lib/libkcomm.constants lib/libkcomm.map
 
 # The static library: one object, in which only the public names are global. It cannot tell from
 # where it came, so it is told the plug-ins' folder.

@@ -2,6 +2,7 @@
 # ./dev lint: run every static check, on the whole tree or on the given files and folders.
 
 . "$(dirname "$0")/lib/common.sh"
+. "$top/scripts/lib/abi.sh"
 . "$top/scripts/lib/build.sh"
 . "$top/scripts/lib/module.sh"
 . "$top/scripts/lib/sources.sh"
@@ -115,6 +116,16 @@ lint_checkpatch() {
 		--ignore BRACKET_SPACE --file "$@"
 }
 
+# An addition fails too, since the baseline guards only what it holds.
+lint_abi() {
+	local same=true
+
+	describe_abi build/abi
+	abidiff --harmless {lib,build/abi}/libkcomm.abi || same=false
+	diff -U0 {lib,build/abi}/libkcomm.constants || same=false
+	$same || die "the ABI differs from its baseline; if that is meant, run ./dev abi"
+}
+
 # check NAME FILE...: go on after a failure, so that one run shows everything.
 check() {
 	(($# > 1)) || return 0
@@ -125,8 +136,9 @@ check() {
 
 need format lint
 select_sources "$@"
-module_files=() extension_files=() peer_files=() user_files=() failed=()
+abi_files=() module_files=() extension_files=() peer_files=() user_files=() failed=()
 for file in "${c_files[@]}"; do
+	[[ $file != include/kcomm.h ]] || abi_files+=("$file")
 	case $file in
 	kmod/*) module_files+=("$file") ;;
 	tools/bench/backend/kcomm.?) user_files+=("$file") ;;
@@ -141,6 +153,7 @@ check layers "${c_files[@]}"
 check shell "${shell_files[@]}"
 check flake8 "${python_files[@]}"
 check mypy "${python_files[@]}"
+check abi "${abi_files[@]}"
 check checkpatch "${module_files[@]}"
 check sparse "${module_files[@]}"
 check tidy_module "${module_files[@]}"
