@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-EXTRA_DIST += dev docs scripts tests/expected-skips.txt tests/packaging
+EXTRA_DIST += debian dev docs scripts tests/expected-skips.txt tests/packaging
 
 # All that `make check` would build, without running it.
 .PHONY: test-programs

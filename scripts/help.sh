@@ -13,6 +13,8 @@ Usage: ./dev COMMAND [ARGUMENT...]
   kmod [--kernel K]    build kcomm.ko for a guest kernel, and print its path
   vm [--kernel K] [--root] [--timeout SECONDS] COMMAND...
                        run COMMAND in a QEMU guest that has the module loaded
+  deb                  build the Debian packages in build/deb, and check them
+  abi                  make the present ABI the baseline that lint compares with
   compare              run the benchmark on kcomm and on other libraries
 
 K is 6.1, 6.12 (the default) or debug. On Debian 12 each command installs the

@@ -7,7 +7,8 @@
 . "$top/scripts/lib/results.sh"
 
 quick_stages=(native tsan "${stock_kernels[@]}")
-full_stages=("${quick_stages[@]}" verbs asan aarch64 debug distcheck packaging slurm mpich)
+full_stages=("${quick_stages[@]}" verbs asan aarch64 debug distcheck install deb
+	"${stock_kernels[@]/#/deb-}" dkms slurm mpich)
 
 # The tests run one at a time: several count system calls while two ranks have a core each.
 make_check() {
@@ -54,19 +55,43 @@ distcheck() {
 	echo "ok tarball"
 }
 
-unpack_system_tools() {
-	refresh_package_lists
-	unpack_packages root dkms systemd-standalone-sysusers udev
+install_tests() {
+	local tarball
+
+	tarball=$(make_tarball)
+	JOBS=$job_count timeout --foreground "$seconds" "$top/tests/install/routes.sh" "$tarball"
 }
 
-packaging_tests() {
-	local staging=$top/build/staging
+# For the guest to install.
+download_system_tools() {
+	refresh_package_lists
+	apt-get -qq "${apt_options[@]}" download dkms systemd-standalone-sysusers udev
+}
 
+# packaging_tests KERNEL SCRIPT ARGUMENT...
+packaging_tests() {
 	need packaging
-	cached system-tools unpack_system_tools
-	rm -rf "$staging"
-	build default install DESTDIR="$staging" >/dev/null
-	in_guest "$default_kernel" "$top/tests/packaging/run.sh" "$staging" "$cache/system-tools/root"
+	cached system-packages download_system_tools
+	in_guest "$1" --rdma "$top/tests/packaging/$2" "$cache/system-packages" "${@:3}"
+}
+
+deb_tests() {
+	"$top/dev" deb
+	echo "ok lintian"
+}
+
+installed_deb_tests() {
+	quietly "$top/dev" deb
+	packaging_tests "$1" deb.sh "$top/build/deb"
+}
+
+dkms_tests() {
+	local dir=$top/build/staging
+
+	rm -rf "$dir"
+	build default install DESTDIR="$dir/root" >/dev/null
+	git clone --quiet --depth 1 "file://$top" "$dir/checkout"
+	packaging_tests "$default_kernel" checkout.sh "$dir/checkout" "$dir/root"
 }
 
 # Only what the library and the unit tests link, and the one header that differs by machine.
@@ -131,7 +156,10 @@ run_stage() {
 	verbs) verbs_tests ;;
 	aarch64) aarch64_tests ;;
 	distcheck) distcheck ;;
-	packaging) packaging_tests ;;
+	install) install_tests ;;
+	deb) deb_tests ;;
+	deb-*) installed_deb_tests "${1#deb-}" ;;
+	dkms) dkms_tests ;;
 	slurm) slurm_tests ;;
 	mpich) mpich_tests ;;
 	*) guest_tests "$1" ;;

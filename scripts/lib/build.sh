@@ -34,3 +34,10 @@ build() {
 	configure "$1"
 	make -s -j"$job_count" -C "$top/build/$1" LIBTOOLFLAGS=--silent "${@:2}"
 }
+
+# Prints the path of a fresh `make dist`.
+make_tarball() {
+	rm -f "$top"/build/default/kcomm-*.tar.xz
+	XZ_OPT=-1 quietly build default dist
+	echo "$top"/build/default/kcomm-*.tar.xz
+}
