@@ -37,12 +37,17 @@ options that it takes.
 	Each endpoint's counters, with their meanings.
 
 *top*
-	Live rates for each endpoint.
+	Live rates, queue depths, paths and pinned memory for each endpoint.
 
 *why*
 	For a job that seems stuck: what each sleeping endpoint waits for, its
 	unmatched messages, and any cycle of waits. It has nothing on a rank
 	that computes or polls.
+
+*doctor*
+	Which paths work on this host, why the others do not, and the command
+	that fixes each. It tries them, and changes nothing. Its exit status is
+	1 if jobs would fail.
 
 *limits*
 	Your use of the module's limits.
