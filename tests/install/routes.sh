@@ -54,7 +54,7 @@ from_clone() {
 	quietly autoreconf -i checkout
 	install_from checkout --prefix="$prefix" --libdir="$libdir"
 	[[ -s summary && $(<summary) != *' no: '* ]]
-	ls "$libdir"/kcomm/kcomm-{pmix,tcp,verbs}.so >/dev/null
+	ls "$libdir"/kcomm/kcomm-{pmix,tcp,verbs}.so "$libdir/libfabric/libkcomm-fi.so" >/dev/null
 	echo "ok clone.optional_dependencies_present"
 	"$top/tests/install/use.sh" clone "$prefix/bin" "${libdir%/}"
 }

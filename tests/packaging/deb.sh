@@ -18,6 +18,9 @@ use_as_member_and_outsider
 stencil "${member[@]}" env KCOMM_TRANSPORTS=tcp
 stencil "${member[@]}" env KCOMM_TRANSPORTS=verbs
 echo "ok plugins"
+"${member[@]}" fi_info --provider kcomm >providers
+grep -q '^provider: kcomm' providers
+echo "ok libfabric"
 "${member[@]}" kcommctl doctor | tee doctor.txt
 [[ $(grep -cE '^(module|tcp|interfaces|rdma) +ok |^memlock +low ' doctor.txt) == 5 ]]
 echo "ok doctor"
