@@ -104,6 +104,11 @@ from then on, and a handler may free it.
 	One-sided: start after earlier one-sided operations on this peer have
 	completed.
 
+*KCOMM_PROMPT*
+	Over a network, posts share system calls, so one may be held back until
+	the next wait or progress. With this flag, all that there is room for
+	has left when the post returns.
+
 # ERRORS
 
 *-EAGAIN*

@@ -84,6 +84,15 @@ test_every_function_has_a_manual_page() {
 	done <cited
 }
 
+test_every_flag_is_in_a_manual_page() {
+	local flag
+
+	grep -oP 'KCOMM_\w+(?= = 1 <<)' "$top/include/kcomm.h" >flags
+	while read -r flag; do
+		grep -qF "*$flag*" "$top"/docs/man/*.3.scd || fail "no page describes $flag"
+	done <flags
+}
+
 test_kcomm_7_has_every_setting() {
 	install_manual_pages
 	kcommctl config --json | jq -r '.settings[] | .name, .default, .accepts, .meaning' >texts
