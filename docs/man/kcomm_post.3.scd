@@ -105,9 +105,10 @@ from then on, and a handler may free it.
 	completed.
 
 *KCOMM_PROMPT*
-	Over a network, posts share system calls, so one may be held back until
-	the next wait or progress. With this flag, all that there is room for
-	has left when the post returns.
+	Send, active message, one-sided: over a network, posts share system
+	calls, so one may be held back until the next wait or progress. With
+	this flag, and outside a handler, all that there is room for has left
+	when the post returns.
 
 # ERRORS
 
