@@ -8,7 +8,7 @@ import shutil
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[2]
@@ -42,6 +42,14 @@ TCP_ON_LOOPBACK = {
     "OMPI_MCA_btl": "tcp,self",
     "OMPI_MCA_btl_tcp_if_include": "lo",
     "MPIR_CVAR_NOLOCAL": "1",
+}
+
+# What sends a peer's traffic through kcomm's libfabric provider.
+THROUGH_PROVIDER: dict[str, dict[str, str]] = {
+    "libfabric": {},
+    "ompi": {"OMPI_MCA_pml": "cm", "OMPI_MCA_mtl": "ofi",
+             "OMPI_MCA_btl": "self",
+             "OMPI_MCA_mtl_ofi_provider_include": "kcomm"},
 }
 
 
@@ -106,12 +114,19 @@ class Library:
     backend: str
     flags: list[str]
     launcher: str | None = None  # none: the program forks its second rank
-    binary: Path | None = None  # of the library, if it changes under one name
+    binaries: list[Path] = field(default_factory=list)  # if they may change
     fingerprint: str = ""  # samples are pooled only while this stays the same
+    via: str | None = None  # the peer that kcomm runs under, as its provider
+    env: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def api(self) -> str:
+        return self.via or self.name
 
     @property
     def program(self) -> Path:
-        return CACHE / self.name / "kcomm-bench"
+        folder = f"{self.name}-via-{self.via}" if self.via else self.name
+        return CACHE / folder / "kcomm-bench"
 
     def sources(self) -> list[Path]:
         extra = [self.backend] + ([] if self.launcher else ["twin"])
@@ -131,7 +146,7 @@ class Library:
             *shlex.split(os.environ.get("LDFLAGS", "")),
             "-o", str(self.program)]
         inputs = self.sources() + sorted(BENCH.rglob("*.h"))
-        if self.binary:
+        if self.api == "kcomm":
             inputs.append(TOP / "include/kcomm.h")
         wanted = digest(command + [self.version], inputs)
         stamp = self.program.with_name("stamp")
@@ -141,11 +156,10 @@ class Library:
             if subprocess.call(command):
                 raise Failure(f"the benchmark does not build on {self.name}")
             stamp.write_text(wanted)
-        prefixes = ("KCOMM_",) if self.binary else PEER_SETTINGS
+        prefixes = ("KCOMM_",) if self.binaries else PEER_SETTINGS
         settings = [f"{name}={value}" for name, value in os.environ.items()
                     if name.startswith(prefixes)]
-        self.fingerprint = digest([wanted, *sorted(settings)],
-                                  [self.binary] if self.binary else [])
+        self.fingerprint = digest([wanted, *sorted(settings)], self.binaries)
 
     def workloads(self) -> list[str]:
         listing = output_of([str(self.program), "--list"])
@@ -166,7 +180,7 @@ class Library:
                      "--mca", "mpi_yield_when_idle", str(int(crowded))],
             "mpich": ["-launcher", "fork", "-hosts", "127.0.0.1",
                       "-localhost", "127.0.0.1", "-bind-to", binding],
-        }[self.name]
+        }[self.api]
         return [self.launcher, *options, "-n", str(processes)]
 
     def run(self, prefix: list[str], arguments: list[str],
@@ -176,8 +190,8 @@ class Library:
             env["OMPI_MCA_btl"] = "vader,self"
         if tcp:
             env |= TCP_ON_LOOPBACK
-        return output_of([*prefix, str(self.program), *arguments], env,
-                         timeout_s)
+        return output_of([*prefix, str(self.program), *arguments],
+                         env | self.env, timeout_s)
 
 
 def find_kcomm(build: Path) -> Library:
@@ -190,7 +204,19 @@ def find_kcomm(build: Path) -> Library:
                          str(build / "lib/kcomm.pc")]).strip()
     flags = [f"-I{TOP}/include", f"-L{libs}", f"-Wl,-rpath,{libs}", "-lkcomm"]
     return Library("kcomm", version, "kcomm", flags, str(launcher),
-                   libs / "libkcomm.so")
+                   [libs / "libkcomm.so"])
+
+
+def under(peer: Library, kcomm: Library) -> Library:
+    """The peer's own program, with kcomm as its libfabric provider."""
+    provider = kcomm.binaries[0].with_name("libkcomm-fi.so")
+    if not provider.exists():
+        raise Failure(f"--via: there is no {provider}")
+    env = {"FI_PROVIDER": "kcomm", "FI_PROVIDER_PATH": str(provider.parent)}
+    return replace(peer, name="kcomm", via=peer.name,
+                   version=f"{kcomm.version} via {peer.name} {peer.version}",
+                   binaries=[*kcomm.binaries, provider],
+                   env=env | THROUGH_PROVIDER[peer.name])
 
 
 def find_launcher(name: str, prefix: str) -> str:

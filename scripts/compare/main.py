@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 
 import results
-from libraries import (PEERS, TOP, Failure, Library, Unsupported, build_all,
-                       find_kcomm, find_peer)
+from libraries import (PEERS, THROUGH_PROVIDER, TOP, Failure, Library,
+                       Unsupported, build_all, find_kcomm, find_peer, under)
 from plan import MODES, STARTUP, SUITES, Launch, plan
 from results import Case, Record, Summary
 from table import print_table
@@ -61,6 +61,8 @@ def parse_arguments() -> argparse.Namespace:
         help="the most that one launch may take (60)")
     add("--only", type=library_names, metavar="LIST",
         help=f"libraries to run, from kcomm, {', '.join(PEERS)}")
+    add("--via", type=str.lower, choices=THROUGH_PROVIDER,
+        help="set this peer alone beside itself on kcomm's libfabric provider")
     add("--prefix", type=folder, action="append", default=[], metavar="DIR",
         help="also look for peers installed here; may be repeated")
     add("--build", type=folder, metavar="DIR",
@@ -74,6 +76,12 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_intermixed_args()
 
 
+def require_peer(name: str, args: argparse.Namespace) -> Library:
+    if peer := find_peer(name, args.prefix):
+        return peer
+    raise Failure(f"pkg-config does not find {name}; try --prefix")
+
+
 def find_libraries(args: argparse.Namespace) -> list[Library]:
     libraries = []
     if "kcomm" in (args.only or ["kcomm"]):
@@ -81,13 +89,17 @@ def find_libraries(args: argparse.Namespace) -> list[Library]:
                                               stdout=sys.stderr):
             raise Failure("kcomm did not build")
         libraries.append(find_kcomm(args.build or TOP / "build/default"))
+    if args.via:
+        peer = require_peer(args.via, args)
+        libraries = [under(peer, kcomm) for kcomm in libraries] + [peer]
+        return [each for each in libraries
+                if not args.only or each.name in args.only]
     for name in PEERS:
-        if args.only and name not in args.only:
-            continue
-        if peer := find_peer(name, args.prefix):
-            libraries.append(peer)
-        elif args.only:
-            raise Failure(f"pkg-config does not find {name}; try --prefix")
+        if args.only:
+            if name in args.only:
+                libraries.append(require_peer(name, args))
+        elif found := find_peer(name, args.prefix):
+            libraries.append(found)
         else:
             say(f"pkg-config does not find {name}, so it is left out")
     return libraries
