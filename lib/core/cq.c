@@ -49,11 +49,6 @@ void kc_cq_free_all(struct kcomm_ep *ep)
 		destroy(cq);
 }
 
-static struct kcomm_event *event_at(const struct kcomm_cq *cq, size_t index)
-{
-	return &cq->events[(cq->first + index) & (cq->size - 1)];
-}
-
 static kc_cold int grow(struct kcomm_cq *cq)
 {
 	size_t size = kc_max(2 * cq->size, FIRST_SIZE);
@@ -62,7 +57,7 @@ static kc_cold int grow(struct kcomm_cq *cq)
 	if (!events)
 		return kc_fail(-ENOMEM, "out of memory for %zu completions", size);
 	for (size_t i = 0; i < cq->count; i++)
-		events[i] = *event_at(cq, i);
+		events[i] = *kc_cq_event(cq, i);
 	free(cq->events);
 	cq->events = events;
 	cq->size = size;
@@ -72,24 +67,18 @@ static kc_cold int grow(struct kcomm_cq *cq)
 
 int kc_cq_reserve(struct kcomm_cq *cq)
 {
-	if (cq->count + cq->pending == cq->size && grow(cq))
+	if (kc_cq_is_full(cq) && grow(cq))
 		return -ENOMEM;
 	cq->pending++;
 	return 0;
 }
 
-void kc_cq_push(struct kcomm_cq *cq, const struct kcomm_event *event)
-{
-	*event_at(cq, cq->count++) = *event;
-	cq->pending--;
-}
-
-static int pop(struct kcomm_cq *cq, struct kcomm_event *events, size_t max)
+kc_inline int pop(struct kcomm_cq *cq, struct kcomm_event *events, size_t max)
 {
 	size_t count = kc_min(kc_min(max, cq->count), INT_MAX);
 
 	for (size_t i = 0; i < count; i++)
-		events[i] = *event_at(cq, i);
+		events[i] = *kc_cq_event(cq, i);
 	cq->first += count;
 	cq->count -= count;
 	return (int)count;
@@ -102,13 +91,20 @@ static int check(const struct kcomm_cq *cq, const struct kcomm_event *events, si
 	return events || !max ? 0 : kc_fail_null("events");
 }
 
-int kcomm_cq_pop(struct kcomm_cq *cq, struct kcomm_event *events, size_t max)
+static kc_noinline int pop_slow(struct kcomm_cq *cq, struct kcomm_event *events, size_t max)
 {
 	int err = check(cq, events, max);
 
 	if (!err)
 		err = kc_enter(cq->ep);
 	return err ? err : kc_leave(cq->ep, pop(cq, events, max));
+}
+
+int kcomm_cq_pop(struct kcomm_cq *cq, struct kcomm_event *events, size_t max)
+{
+	if (unlikely(!cq || !events || cq->ep->mode))
+		return pop_slow(cq, events, max);
+	return cq->count ? pop(cq, events, max) : 0;
 }
 
 static bool has_events(void *cq)

@@ -94,11 +94,6 @@ int kc_match_prepare(struct kc_match *match, const struct kc_req *req)
 	return 0;
 }
 
-static bool is_wild(const struct kc_req *req)
-{
-	return req->flags & KC_REQ_MASKED || req->status.peer == KCOMM_ANY_PEER;
-}
-
 static struct kc_req **posted_ring(struct kc_match *match, const struct kc_req *req)
 {
 	if (req->flags & KC_REQ_MASKED)
@@ -110,39 +105,20 @@ static struct kc_req **posted_ring(struct kc_match *match, const struct kc_req *
 void kc_match_post(struct kc_match *match, struct kc_req *req)
 {
 	kc_posted_push(match, posted_ring(match, req), req);
-	match->wild += is_wild(req);
+	match->wild += kc_is_wild(req);
 	kc_store(&req->state, KC_POSTED);
 }
 
 void kc_match_unpost(struct kc_match *match, struct kc_req *req)
 {
-	kc_posted_remove(posted_ring(match, req), req);
-	match->wild -= is_wild(req);
-	kc_store(&req->state, KC_ENDING);
-}
-
-static bool mask_takes(const struct kc_req *req, int peer, unsigned channel, uint64_t tag)
-{
-	return (req->status.peer == peer || req->status.peer == KCOMM_ANY_PEER) &&
-	       req->channel == channel && !((req->status.tag ^ tag) & ~req->ignore);
+	kc_match_unpost_from(match, posted_ring(match, req), req);
 }
 
 struct kc_req *kc_match_receive(struct kc_match *match, int peer, unsigned channel, uint64_t tag)
 {
-	struct kc_req *best = kc_match_seek(match, kc_source(peer, channel), tag)->posted;
-	struct kc_req *req;
+	struct kc_req **ring;
 
-	if (!match->wild)
-		return best;
-	req = kc_match_seek(match, kc_source(KCOMM_ANY_PEER, channel), tag)->posted;
-	if (req && (!best || req->order < best->order))
-		best = req;
-	for (req = match->masked; req && (!best || req->order < best->order);) {
-		if (mask_takes(req, peer, channel, tag))
-			return req;
-		req = req->next == match->masked ? NULL : req->next;
-	}
-	return best;
+	return kc_match_find(match, peer, channel, tag, &ring);
 }
 
 /* Returns what is left of steps. */
@@ -191,7 +167,7 @@ static bool mask_takes_message(const struct kc_req *req, const struct kc_message
 	const struct kc_packet *packet = &message->packet;
 
 	return kc_kind_of(packet->control) == KC_MESSAGE &&
-	       mask_takes(req, message->peer->index, kc_top_of(packet->control), packet->word);
+	       kc_mask_takes(req, message->peer->index, kc_top_of(packet->control), packet->word);
 }
 
 struct kc_message *kc_match_message(struct kc_match *match, const struct kc_req *req,

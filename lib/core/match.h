@@ -109,6 +109,50 @@ kc_inline void kc_posted_remove(struct kc_req **ring, struct kc_req *req)
 		*ring = next;
 }
 
+kc_inline bool kc_is_wild(const struct kc_req *req)
+{
+	return req->flags & KC_REQ_MASKED || req->status.peer == KCOMM_ANY_PEER;
+}
+
+kc_inline bool kc_mask_takes(const struct kc_req *req, int peer, unsigned channel, uint64_t tag)
+{
+	return !((req->status.tag ^ tag) & ~req->ignore) && req->channel == channel &&
+	       (req->status.peer == peer || req->status.peer == KCOMM_ANY_PEER);
+}
+
+/* The oldest receive that would take such a message, and the ring that it is in. */
+kc_inline struct kc_req *kc_match_find(struct kc_match *match, int peer, unsigned channel,
+				       uint64_t tag, struct kc_req ***ring)
+{
+	struct kc_req **any, *best, *req;
+
+	*ring = &kc_match_seek(match, kc_source(peer, channel), tag)->posted;
+	best = **ring;
+	if (!match->wild)
+		return best;
+	any = &kc_match_seek(match, kc_source(KCOMM_ANY_PEER, channel), tag)->posted;
+	if (*any && (!best || (*any)->order < best->order)) {
+		*ring = any;
+		best = *any;
+	}
+	for (req = match->masked; req && (!best || req->order < best->order);) {
+		if (kc_mask_takes(req, peer, channel, tag)) {
+			*ring = &match->masked;
+			return req;
+		}
+		req = req->next == match->masked ? NULL : req->next;
+	}
+	return best;
+}
+
+kc_inline void kc_match_unpost_from(struct kc_match *match, struct kc_req **ring,
+				    struct kc_req *req)
+{
+	kc_posted_remove(ring, req);
+	match->wild -= kc_is_wild(req);
+	kc_store(&req->state, KC_ENDING);
+}
+
 int kc_match_init(struct kc_match *match);
 void kc_match_release(struct kc_match *match);
 /* Call it before a post, with that receive, and before a store, with NULL. */
@@ -116,7 +160,7 @@ int kc_match_prepare(struct kc_match *match, const struct kc_req *req);
 
 void kc_match_post(struct kc_match *match, struct kc_req *req);
 void kc_match_unpost(struct kc_match *match, struct kc_req *req);
-/* The oldest receive that would take such a message. */
+/* kc_match_find(), out of line. */
 struct kc_req *kc_match_receive(struct kc_match *match, int peer, unsigned channel, uint64_t tag);
 /* Visits posted receives, at a step for each and for each entry. visit may unpost its own. */
 void kc_match_each(struct kc_match *match, size_t steps, void (*visit)(struct kc_req *, void *),

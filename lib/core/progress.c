@@ -69,6 +69,35 @@ kc_inline bool deliver_bare(struct kcomm_ep *ep, struct kc_entry *entry,
 	return req;
 }
 
+enum meeting { UNWANTED, UNUSUAL, MET };
+
+/* The next commonest: there are wildcards, or the message has its immediate word. */
+kc_inline enum meeting deliver_whole(struct kcomm_ep *ep, struct kc_peer *peer,
+				     const struct kc_packet *packet)
+{
+	struct kcomm_status status = { .peer = peer->index, .tag = packet->word };
+	size_t front = packet->control & KC_HAS_DATA ? sizeof(status.data) : 0;
+	struct kc_req **ring, *req = kc_match_find(&ep->match, peer->index,
+						   kc_top_of(packet->control), packet->word, &ring);
+
+	if (unlikely(!req))
+		return UNWANTED;
+	if (unlikely(req->flags & ~(KC_REQ_TELLS | KC_REQ_OWNED | KC_REQ_MASKED) ||
+		     packet->len < front || packet->len - front > req->status.len))
+		return UNUSUAL;
+	status.len = packet->len - front;
+	status.buf = req->status.buf;
+	if (front) {
+		memcpy(&status.data, packet->body, sizeof(status.data));
+		status.flags = KCOMM_DATA;
+		ep->stats->eager_received_bytes -= front; /* account() adds the whole packet */
+	}
+	kc_match_unpost_from(&ep->match, ring, req);
+	kc_copy(status.buf, (const char *)packet->body + front, status.len);
+	kc_complete_well(ep, req, status);
+	return MET;
+}
+
 kc_inline bool run_bare_am(struct kcomm_ep *ep, struct kc_peer *peer,
 			   const struct kc_packet *packet)
 {
@@ -116,6 +145,12 @@ static kc_noinline void drain_any(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 			if (unlikely(!entry->posted) && count)
 				break;
 			taken = deliver_bare(ep, entry, &packet);
+		} else if (kc_is_bare(packet.control & ~KC_HAS_DATA, KC_MESSAGE)) {
+			enum meeting meeting = deliver_whole(ep, peer, &packet);
+
+			if (meeting == UNWANTED && count)
+				break;
+			taken = meeting == MET;
 		} else if (packet.control == KC_RING_GAP) {
 			kc_shm_advance(conn, 0);
 			continue;
@@ -155,10 +190,10 @@ void kc_drain(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 	struct kc_req *req;
 	size_t count = 0, bytes = 0;
 
-	while ((halves = kc_ring_peek_tiny(ring, next, &packet))) {
+	while (likely(!ep->match.wild) && (halves = kc_ring_peek_tiny(ring, next, &packet))) {
 		if (!entry || entry->tag != packet.word)
 			entry = kc_match_seek(&ep->match, kc_source(peer->index, 0), packet.word);
-		req = unlikely(ep->match.wild) ? NULL : fill_oldest(entry, &packet, 0);
+		req = fill_oldest(entry, &packet, 0);
 		if (unlikely(!req))
 			break;
 		kc_store_release(&req->state, KC_DONE);

@@ -30,6 +30,25 @@ typedef int kc_on_packet(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_pa
 kc_on_packet kc_on_message, kc_on_am, kc_on_rma, kc_on_ready, kc_on_data, kc_on_wrote, kc_on_ack,
 	kc_on_cancel, kc_on_credit, kc_on_starved, kc_on_ping, kc_on_pong, kc_on_tally;
 
+/* Completes a request that has succeeded. If it tells only a queue, that takes no call. */
+kc_inline void kc_complete_well(struct kcomm_ep *ep, struct kc_req *req, struct kcomm_status status)
+{
+	struct kcomm_event *event;
+
+	req->status = status;
+	if ((req->flags & ~KC_REQ_MASKED) != KC_REQ_CQ) {
+		kc_complete(ep, req, 0);
+		return;
+	}
+	event = kc_cq_push(req->cq);
+	event->status = status;
+	event->context = req->context;
+	event->req = (struct kcomm_req *)req;
+	ep->events++;
+	ep->completed++;
+	kc_store_release(&req->state, KC_IDLE);
+}
+
 /* send.c */
 /* Sends the work's envelope and cursor. The work is bound, and may be gone on return. */
 void kc_send_work(struct kcomm_ep *ep, struct kc_work *work);

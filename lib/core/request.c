@@ -71,12 +71,9 @@ int kc_req_start(struct kcomm_ep *ep, const struct kcomm_op *op, struct kcomm_re
 {
 	int err = start(ep, callers, op->cq, op->handler, op->counter, req);
 
-	if (err)
-		return err;
-	(*req)->status = (struct kcomm_status){ .peer = op->peer, .tag = op->tag };
-	(*req)->channel = op->channel;
-	(*req)->context = op->context;
-	return 0;
+	if (!err)
+		kc_req_describe(*req, op);
+	return err;
 }
 
 int kc_req_start_part(struct kcomm_ep *ep, struct kc_req *whole, struct kc_req **part)
@@ -115,7 +112,7 @@ kc_inline void tell(struct kcomm_ep *ep, struct kc_req *req, struct kcomm_event 
 		event->req = posted->flags & KC_REQ_OWNED ? NULL : (struct kcomm_req *)posted;
 	}
 	if (req->flags & KC_REQ_CQ)
-		kc_cq_push(req->cq, event);
+		*kc_cq_push(req->cq) = *event;
 	if (counter && unlikely(req->status.error))
 		kc_counter_note_failure(counter, &req->status);
 	ep->completed += (req->flags & (KC_REQ_OWNED | KC_REQ_TELLS)) != KC_REQ_OWNED;

@@ -93,6 +93,13 @@ kc_inline void kc_req_done_at_once(struct kcomm_req *req, int peer, uint64_t tag
 	kc_req_of(req)->state = KC_DONE;
 }
 
+kc_inline void kc_req_describe(struct kc_req *req, const struct kcomm_op *op)
+{
+	req->status = (struct kcomm_status){ .peer = op->peer, .tag = op->tag };
+	req->channel = op->channel;
+	req->context = op->context;
+}
+
 /*
  * Sets up the caller's request, or one of the library's if that is NULL, and reserves all
  * that its completion needs. Follow it with kc_complete() or kc_req_abandon().
@@ -109,9 +116,24 @@ void kc_free_spare_reqs(struct kcomm_ep *ep);
 /* Sets kcomm_last_error() for a failed operation, and returns the error. */
 kc_cold int kc_explain(struct kcomm_ep *ep, const struct kcomm_status *status);
 
+kc_inline bool kc_cq_is_full(const struct kcomm_cq *cq)
+{
+	return cq->count + cq->pending == cq->size;
+}
+
+kc_inline struct kcomm_event *kc_cq_event(const struct kcomm_cq *cq, size_t index)
+{
+	return &cq->events[(cq->first + index) & (cq->size - 1)];
+}
+
+/* Uses up a reservation, and returns the event to fill in. */
+kc_inline struct kcomm_event *kc_cq_push(struct kcomm_cq *cq)
+{
+	cq->pending--;
+	return kc_cq_event(cq, cq->count++);
+}
+
 int kc_cq_reserve(struct kcomm_cq *cq);
-/* Uses up a reservation. */
-void kc_cq_push(struct kcomm_cq *cq, const struct kcomm_event *event);
 void kc_cq_free_all(struct kcomm_ep *ep);
 void kc_counter_note_failure(struct kcomm_counter *counter, const struct kcomm_status *status);
 void kc_counter_count(struct kcomm_counter *counter);

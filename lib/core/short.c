@@ -11,24 +11,26 @@
 
 /*
  * True if the message is in the ring, and req, if any, complete. With max at KC_RING_INLINE
- * its only call is its last act, so the caller saves no register.
+ * its only call is its last act, so the caller saves no register. data may be NULL.
  */
-kc_inline bool try_send(struct kcomm_ep *ep, struct kc_peer *peer, uint32_t control, uint64_t word,
-			const void *buf, size_t len, size_t max, struct kcomm_req *req)
+kc_inline bool try_send_with(struct kcomm_ep *ep, struct kc_peer *peer, uint32_t control,
+			     uint64_t word, const uint64_t *data, const void *buf, size_t len,
+			     size_t max, struct kcomm_req *req)
 {
 	struct kc_shm_conn *conn = likely(peer) ? peer->fast : NULL;
 	int64_t credit;
-	bool brief = kc_ring_is_brief(control, word, len);
-	void *body = NULL;
+	size_t front = data ? sizeof(*data) : 0;
+	bool brief = !data && kc_ring_is_brief(control, word, len);
+	char *body = NULL;
 
 	if (unlikely(!conn) || unlikely(len > max) || unlikely(!buf))
 		return false;
-	credit = peer->credit - (int64_t)(len + KC_PRICE);
+	credit = peer->credit - (int64_t)(front + len + KC_PRICE);
 	if (unlikely(credit < 0))
 		return false;
 	if (!likely(brief) || unlikely(conn->tx.next == conn->tx.limit)) {
-		body = max == KC_RING_INLINE ? kc_ring_reserve(&conn->tx, len) :
-					       kc_reserve(peer, len);
+		body = max == KC_RING_INLINE ? kc_ring_reserve(&conn->tx, front + len) :
+					       kc_reserve(peer, front + len);
 		if (unlikely(!body))
 			return false;
 	}
@@ -39,12 +41,20 @@ kc_inline bool try_send(struct kcomm_ep *ep, struct kc_peer *peer, uint32_t cont
 	if (req)
 		kc_req_done_at_once(req, peer->index, word, len);
 	if (body) {
-		kc_copy(body, buf, len);
-		kc_shm_commit(conn, control, word, len);
+		if (data)
+			memcpy(body, data, front);
+		kc_copy(body + front, buf, len);
+		kc_shm_commit(conn, control | (data ? KC_HAS_DATA : 0), word, front + len);
 	} else if (unlikely(kc_ring_push_brief(&conn->tx, control, word, buf, len))) {
 		kc_shm_alert(conn);
 	}
 	return true;
+}
+
+kc_inline bool try_send(struct kcomm_ep *ep, struct kc_peer *peer, uint32_t control, uint64_t word,
+			const void *buf, size_t len, size_t max, struct kcomm_req *req)
+{
+	return try_send_with(ep, peer, control, word, NULL, buf, len, max, req);
 }
 
 /* Where a plain receive would queue, or NULL if posting it takes more than that. */
@@ -78,7 +88,7 @@ kc_inline bool try_recv(struct kcomm_ep *ep, struct kc_peer *peer, int index, ui
 }
 
 /* After kc_enter(), which is all that kept a thread-safe endpoint off the fast path. */
-static struct kc_peer *entered_peer(struct kcomm_ep *ep, int index)
+kc_inline struct kc_peer *entered_peer(struct kcomm_ep *ep, int index)
 {
 	return (unsigned)index < ep->peers.count && !(ep->mode & KC_CLOSING) ?
 		       ep->peers.peers[index] :
@@ -234,39 +244,117 @@ int kcomm_recv(struct kcomm_ep *ep, int peer, uint64_t tag, void *buf, size_t le
 	return kc_leave(ep, err);
 }
 
-/* A send or a receive that differs from a short form only in its channel and who is told. */
-kc_inline bool is_plain(const struct kcomm_op *op)
+/* ---- The general form. Each try is true if it has posted; errors are left to kc_post() ---- */
+
+/* Whether it has a plain buffer, and no flags but these. */
+kc_inline bool is_plain(const struct kcomm_op *op, unsigned flags)
 {
-	return (op->opcode == KCOMM_OP_SEND || op->opcode == KCOMM_OP_RECV) &&
-	       !((op->flags & ~(KCOMM_NOWAIT | KCOMM_PROMPT)) | op->ignore | (uintptr_t)op->tile |
-		 (uintptr_t)op->iov | (uintptr_t)op->fill | (uintptr_t)op->message);
+	return !((op->flags & ~flags) | (uintptr_t)op->tile | (uintptr_t)op->iov |
+		 (uintptr_t)op->fill | (uintptr_t)op->message | op->reserved[0] | op->reserved[1]);
 }
 
-/* True if it is posted. Errors are left to kc_post(). */
-static bool try_post(struct kcomm_ep *ep, const struct kcomm_op *op, struct kcomm_req *callers)
+kc_inline bool try_emit(struct kcomm_ep *ep, const struct kcomm_op *op)
 {
 	struct kc_peer *peer = entered_peer(ep, op->peer);
-	struct kc_entry *entry;
-	struct kc_req *req;
+	uint32_t control = KC_MESSAGE | (uint32_t)op->channel << KC_TOP_SHIFT;
+	size_t max = op->flags & KCOMM_INJECT ? KCOMM_EAGER_LEN : KC_EAGER_MAX;
+	const void *buf = or_empty(op->buf, op->len);
 
-	if (!peer || kc_check_op(ep, op, callers) || kc_req_start(ep, op, callers, &req))
+	if (op->flags & KCOMM_DATA)
+		return try_send_with(ep, peer, control, op->tag, &op->data, buf, op->len, max,
+				     NULL);
+	return try_send(ep, peer, control, op->tag, buf, op->len, max, NULL);
+}
+
+/* The commonest kind, which tells only a queue that has room, needs no call. */
+kc_inline struct kc_req *try_start(struct kcomm_ep *ep, const struct kcomm_op *op,
+				   struct kcomm_req *callers)
+{
+	struct kc_req *req = kc_req_of(callers);
+	struct kcomm_cq *cq = op->cq;
+
+	if (unlikely(!req || !cq || op->handler || op->counter || cq->ep != ep ||
+		     kc_cq_is_full(cq)))
+		return kc_check_op(ep, op, callers) || kc_req_start(ep, op, callers, &req) ? NULL :
+											     req;
+	cq->pending++;
+	kc_store(&req->state, KC_ENDING);
+	req->flags = KC_REQ_CQ;
+	req->cq = cq;
+	kc_req_describe(req, op);
+	return req;
+}
+
+static kc_noinline bool try_post_send(struct kcomm_ep *ep, const struct kcomm_op *op,
+				      struct kcomm_req *callers)
+{
+	struct kc_req *req = try_start(ep, op, callers);
+
+	if (unlikely(!req))
 		return false;
-	req->status.len = op->len;
-	if (op->opcode == KCOMM_OP_SEND) {
-		if (try_send(ep, peer, KC_MESSAGE | op->channel << KC_TOP_SHIFT, op->tag, op->buf,
-			     op->len, KC_EAGER_MAX, NULL)) {
-			kc_complete(ep, req, 0);
-			return true;
-		}
-	} else if ((entry = entry_for(ep, peer, kc_source(op->peer, op->channel), op->tag, op->buf,
-				      op->len))) {
-		req->status.buf = (void *)op->buf;
-		kc_store(&req->state, KC_POSTED);
-		kc_posted_push(&ep->match, &entry->posted, req);
-		return true;
+	if (unlikely(!try_emit(ep, op))) {
+		kc_req_abandon(ep, req);
+		return false;
 	}
-	kc_req_abandon(ep, req);
-	return false;
+	kc_complete_well(ep, req,
+			 (struct kcomm_status){ .peer = op->peer, .tag = op->tag, .len = op->len });
+	return true;
+}
+
+/* Where a receive with a wildcard would queue, if no message or death can be waiting for it. */
+kc_inline struct kc_req **wild_ring_for(struct kcomm_ep *ep, struct kc_peer *peer,
+					const struct kcomm_op *op)
+{
+	const struct kc_peers *peers = &ep->peers;
+	bool watched = peer ? peer->watched :
+			      op->peer == KCOMM_ANY_PEER && peers->all_watched &&
+				       peers->living > 1 && kc_list_empty(&peers->ended) &&
+				       !(ep->mode & KC_CLOSING);
+
+	if (unlikely(!watched || ep->match.stored_count || !ep->match.room || op->len > SSIZE_MAX ||
+		     (!op->buf && op->len)))
+		return NULL;
+	if (op->ignore)
+		return &ep->match.masked;
+	return &kc_match_entry(&ep->match, kc_source(KCOMM_ANY_PEER, op->channel), op->tag)->posted;
+}
+
+static kc_noinline bool try_post_recv(struct kcomm_ep *ep, const struct kcomm_op *op,
+				      struct kcomm_req *callers)
+{
+	struct kc_peer *peer = entered_peer(ep, op->peer);
+	bool wild = op->ignore || !peer;
+	struct kc_req **ring = NULL, *req;
+	struct kc_entry *entry;
+
+	if (wild)
+		ring = wild_ring_for(ep, peer, op);
+	else if ((entry = entry_for(ep, peer, kc_source(op->peer, op->channel), op->tag,
+				    or_empty(op->buf, op->len), op->len)))
+		ring = &entry->posted;
+	req = likely(ring) ? try_start(ep, op, callers) : NULL;
+	if (unlikely(!req))
+		return false;
+	req->status.buf = (void *)op->buf;
+	req->status.len = op->len;
+	req->flags |= op->ignore ? KC_REQ_MASKED : 0;
+	req->ignore = op->ignore;
+	ep->match.wild += wild;
+	kc_store(&req->state, KC_POSTED);
+	kc_posted_push(&ep->match, ring, req);
+	return true;
+}
+
+kc_inline bool try_post(struct kcomm_ep *ep, const struct kcomm_op *op, struct kcomm_req *req)
+{
+	if (op->opcode == KCOMM_OP_RECV)
+		return is_plain(op, KCOMM_NOWAIT) && try_post_recv(ep, op, req);
+	if (op->opcode != KCOMM_OP_SEND ||
+	    !is_plain(op, KCOMM_NOWAIT | KCOMM_PROMPT | KCOMM_INJECT | KCOMM_DATA))
+		return false;
+	if ((uintptr_t)req | (uintptr_t)op->cq | (uintptr_t)op->handler | (uintptr_t)op->counter)
+		return try_post_send(ep, op, req);
+	return op->flags & KCOMM_INJECT && try_emit(ep, op);
 }
 
 int kcomm_post(struct kcomm_ep *ep, const struct kcomm_op *op, struct kcomm_req *req)
@@ -281,8 +369,8 @@ int kcomm_post(struct kcomm_ep *ep, const struct kcomm_op *op, struct kcomm_req 
 	err = kc_enter(ep);
 	if (err)
 		return err;
-	err = is_plain(op) && try_post(ep, op, req) ? 0 : kc_post(ep, op, req);
-	if (op->flags & KCOMM_PROMPT && !ep->in_handler)
-		kc_send_batched(ep);
+	err = likely(try_post(ep, op, req)) ? 0 : kc_post(ep, op, req);
+	if (unlikely(ep->batched) && op->flags & KCOMM_PROMPT && !ep->in_handler)
+		kc_network_flush(ep);
 	return kc_leave(ep, err);
 }

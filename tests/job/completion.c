@@ -219,3 +219,39 @@ CASE(prompt_sends_need_no_later_call, .flags = VM)
 		expect_pattern(0, tag, 0);
 	nudge(0);
 }
+
+/* Receives are posted first, so that each message is taken straight from its queue. */
+CASE(wildcards_and_data_reach_a_queue, .variants = PLAIN | SAFE)
+{
+	const size_t lens[] = { 0, 8, 9, 3000 };
+	struct kcomm_req reqs[COUNT(lens)];
+	struct kcomm_cq *cq = new_cq();
+	uint64_t bytes;
+
+	exchange(next, 8);
+	for (size_t i = 0; rank == 1 && i < COUNT(lens); i++)
+		POST(&reqs[i], RECV, .peer = i % 2 ? 0 : KCOMM_ANY_PEER, .channel = 3, .tag = 6,
+		     .ignore = i ? 1 : 0, .buf = buffer(4 * KIB), .len = 4 * KIB, .cq = cq,
+		     .context = &reqs[i]);
+	bytes = counted("eager_received_bytes");
+	meet();
+	for (size_t i = 0; i < COUNT(lens); i++) {
+		struct kcomm_event event;
+
+		if (rank == 0) {
+			POST(NULL, SEND, .flags = KCOMM_INJECT | KCOMM_DATA, .peer = 1,
+			     .channel = 3, .tag = 6 + !!i, .data = ~i, .len = lens[i],
+			     .buf = fill(buffer(4 * KIB), lens[i], i));
+			continue;
+		}
+		event = next_event(cq);
+		CHECK(event.req == &reqs[i] && event.context == &reqs[i] && kcomm_done(&reqs[i]));
+		CHECK(event.status.peer == 0 && event.status.tag == 6U + !!i);
+		CHECK(event.status.flags == KCOMM_DATA && event.status.data == ~i);
+		EQ(event.status.len, lens[i]);
+		EQ(reqs[i].status.len, lens[i]);
+		check_pattern(event.status.buf, lens[i], i);
+		bytes += lens[i];
+	}
+	EQ(counted("eager_received_bytes"), bytes);
+}
