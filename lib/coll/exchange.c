@@ -71,26 +71,19 @@ static void list_lengths(const struct kc_local *local, const struct kc_buffer *b
 		lengths[member] = blocks->spans[member].len;
 }
 
-/*
- * Streaming stores pay when the takers share no cache with the giver, which may change at any
- * time. They are quick to make and slow to read, so the takers' time counts too.
- */
 static void put_long_pieces(struct kcomm_group *group, const struct kc_exchange *exchange, char *to,
 			    size_t stride)
 {
 	struct kc_local *local = &group->local;
 	struct kcomm_ep *ep = group->ep;
 	struct kc_cell *cell = kc_cell_of(local, local->window.self);
-	bool choose = ep->settings.copy != KC_COPY_CACHED && ep->settings.copy != KC_COPY_STREAMING;
-	enum kc_stores stores = choose ? local->stores.way : ep->settings.copy == KC_COPY_STREAMING;
+	enum kc_stores stores = kc_pace_choose(&local->stores, &ep->settings);
 	uint64_t ticks = kc_ticks(), bit = (uint64_t)1 << exchange->given % 64;
 	size_t len = put_pieces(local, exchange, to, stride, stores);
 
-	if (choose && len >= KC_LONG_PIECE) {
-		ticks = kc_ticks() - ticks;
-		ticks += kc_load(&local->marks[local->window.self].pace[stores]) * len / KC_KIB;
-		kc_chooser_record(&local->stores, stores, ticks, len);
-	}
+	if (len >= KC_PACED_MIN)
+		kc_pace_wrote(&local->stores, &local->marks[local->window.self].pace, stores, ticks,
+			      len);
 	local->streamed = stores == KC_STREAMING ? local->streamed | bit : local->streamed & ~bit;
 	kc_store(&cell->streamed, local->streamed);
 	ep->stats->pipelined_pieces++;
@@ -164,15 +157,10 @@ static void report_pace(struct kc_local *local, const struct kc_exchange *exchan
 			uint64_t start_ticks, size_t len)
 {
 	size_t inputs = exchange->how & KC_FOLDS ? local->window.count - 1 : 1;
-	size_t cost = (kc_ticks() - start_ticks) * KC_KIB / (len * inputs) + 1;
 	unsigned stores = kc_load(&kc_cell_of(local, giver)->streamed) >> exchange->taken % 64 & 1;
-	uint32_t *pace = &local->marks[giver].pace[stores];
-	size_t told = kc_load(pace), least = kc_min(cost, local->last_pace[stores] ?: cost);
 
-	/* The lesser of two ignores an interrupt. Only a real change is worth the line's journey. */
-	local->last_pace[stores] = cost;
-	if (kc_max(least, told) * 2 > kc_min(least, told) * 3)
-		kc_store(pace, kc_min(least, UINT32_MAX));
+	kc_pace_read(&local->last_pace, &local->marks[giver].pace, stores, start_ticks,
+		     len * inputs);
 }
 
 /* Copies this round's piece into block; or reduces all sources, of which giver's is one. */

@@ -22,7 +22,7 @@
 
 #include "coll/op.h"
 #include "core/window.h"
-#include "util/chooser.h"
+#include "mem/pace.h"
 
 #define KC_ALL (-1) /* every member */
 #define KC_SEAT_LEN 8
@@ -38,8 +38,7 @@ struct kc_seat {
 struct kc_mark {
 	/* How far a member has read: the phase, and below it the rounds. It wraps. */
 	kc_ring_part uint64_t value;
-	/* A hint from any taker: ticks to read a KiB of this member's, by enum kc_stores. */
-	kc_ring_part uint32_t pace[2];
+	kc_ring_part struct kc_pace pace; /* of reading this member's slots */
 };
 
 /* What a giver says of one exchange. */
@@ -104,7 +103,7 @@ struct kc_local {
 	uint64_t slot_free_at[KC_SLOTS_MAX];
 	struct kc_chooser stores;
 	uint64_t streamed;
-	size_t last_pace[2];
+	struct kc_pace last_pace;
 
 	const char **sources; /* of a reduction: one for each member */
 	uint64_t *words; /* from a meeting, likewise */

@@ -274,6 +274,18 @@ static struct kc_work *find_fill(struct kcomm_ep *ep, struct kc_peer *peer, uint
 	return work && work->flags & KC_WORK_FILLING ? work : NULL;
 }
 
+static void take_piece(struct kc_peer *peer, struct kc_cursor *cursor,
+		       const struct kc_packet *packet)
+{
+	bool timed = peer->local && packet->len >= KC_PACED_MIN;
+	uint64_t ticks = timed ? kc_ticks() : 0;
+
+	kc_cursor_scatter(cursor, packet->body, packet->len);
+	if (timed)
+		kc_pace_read(&peer->pace, &peer->local->rx.ring->pace,
+			     kc_top_of(packet->control) == KC_STREAMING, ticks, packet->len);
+}
+
 int kc_on_data(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *packet)
 {
 	struct kc_work *work = find_fill(ep, peer, packet->word);
@@ -282,7 +294,7 @@ int kc_on_data(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *pack
 		return 0; /* it was rescued or aborted */
 	if (packet->len > work->end - work->cursor.pos)
 		return -EPROTO;
-	kc_cursor_scatter(&work->cursor, packet->body, packet->len);
+	take_piece(peer, &work->cursor, packet);
 	if (work->cursor.pos == work->end)
 		finish_and_go_on(ep, work);
 	else if (peer->conn->following)

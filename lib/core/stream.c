@@ -39,26 +39,21 @@ void kc_offer(struct kcomm_ep *ep, struct kc_work *work, struct kc_offer *offer)
 		kc_loan_expose(ep, work, offer, false);
 }
 
-/* Which stores are faster depends on whether the two cores share a cache, which may change. */
-static void copy_piece(struct kcomm_ep *ep, struct kc_work *work, void *room, size_t len)
+static void send_piece(struct kcomm_ep *ep, struct kc_work *work, void *room, size_t len)
 {
 	struct kc_peer *peer = work->peer;
-	bool plain = work->cursor.layout == KC_PLAIN;
-	bool choose = peer->local && ep->settings.copy != KC_COPY_CACHED &&
-		      ep->settings.copy != KC_COPY_STREAMING;
-	struct kc_chooser *chooser = &peer->stores[plain];
-	enum kc_stores stores =
-		choose ? chooser->way : peer->local && ep->settings.copy == KC_COPY_STREAMING;
-	bool timed = choose && len >= PIECE / 2;
+	struct kc_chooser *chooser = &peer->stores[work->cursor.layout == KC_PLAIN];
+	enum kc_stores stores = peer->local ? kc_pace_choose(chooser, &ep->settings) : KC_CACHED;
+	bool timed = peer->local && len >= KC_PACED_MIN;
 	uint64_t ticks = timed ? kc_ticks() : 0;
 
 	kc_cursor_gather(&work->cursor, room, len, stores);
+	kc_commit(peer, KC_DATA | stores << KC_TOP_SHIFT, work->their_id, len);
 	if (timed) {
-		ticks = kc_ticks() - ticks;
-		/* The reader fetches streamed bytes from memory, at half the pace of a plain copy. */
-		kc_chooser_record(chooser, stores, stores == KC_STREAMING ? 2 * ticks : ticks, len);
-		peer->conn->status->streaming = chooser->best;
+		kc_pace_wrote(chooser, &peer->local->tx.ring->pace, stores, ticks, len);
+		peer->conn->status->streaming = stores == KC_STREAMING;
 	}
+	ep->events++;
 	ep->stats->pipelined_pieces++;
 	ep->stats->pipelined_bytes += len;
 	ep->stats->streaming_bytes += stores == KC_STREAMING ? len : 0;
@@ -92,9 +87,7 @@ static bool push_pieces(struct kcomm_ep *ep, struct kc_work *work)
 		room = turn < PIECES_PER_TURN ? kc_reserve(work->peer, len) : NULL;
 		if (!room)
 			return false;
-		copy_piece(ep, work, room, len);
-		kc_commit(work->peer, KC_DATA, work->their_id, len);
-		ep->events++;
+		send_piece(ep, work, room, len);
 	}
 	return end_stream(ep, work);
 }

@@ -6,5 +6,7 @@ libkc_la_SOURCES += \
 	lib/mem/copy.h \
 	lib/mem/cursor.c \
 	lib/mem/cursor.h \
+	lib/mem/pace.c \
+	lib/mem/pace.h \
 	lib/mem/strided.c \
 	lib/mem/strided.h

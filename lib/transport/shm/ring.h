@@ -30,7 +30,7 @@
 #ifndef KC_TRANSPORT_SHM_RING_H
 #define KC_TRANSPORT_SHM_RING_H
 
-#include "mem/copy.h"
+#include "mem/pace.h"
 #include "transport/transport.h"
 
 #define KC_RING_LEN (64 * KC_KIB)
@@ -92,6 +92,8 @@ struct kc_ring {
 	kc_ring_part uint32_t closed;
 	uint32_t epoch;
 	kc_ring_part uint64_t access;
+
+	kc_ring_part struct kc_pace pace;
 
 	kc_ring_part struct kc_slot slots[KC_RING_SLOTS];
 	kc_ring_part char data[KC_RING_DATA];
