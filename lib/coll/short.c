@@ -60,7 +60,7 @@ kc_inline bool describe(struct step *step, struct kcomm_group *group, const stru
 kc_inline bool linger(struct kcomm_group *group, unsigned looks)
 {
 	/* The fence is left until the end, unless that is a context switch away. */
-	if (group->ep->patience == 1)
+	if (kc_is_crowded(group->ep))
 		kc_local_ring(&group->local);
 	return kc_linger(group->ep, looks);
 }

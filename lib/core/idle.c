@@ -22,14 +22,9 @@
 #define LONG_YIELDS 3 /* among the last eight */
 #define YIELDS_PER_COUNT 64 /* the scheduler may decline many in a row */
 
-static bool is_crowded(const struct kcomm_ep *ep)
-{
-	return ep->patience == 1;
-}
-
 static void judge_crowding(struct kcomm_ep *ep)
 {
-	long yields = is_crowded(ep) ? YIELDS_PER_COUNT : 1;
+	long yields = kc_is_crowded(ep) ? YIELDS_PER_COUNT : 1;
 	struct rusage usage;
 	long switches;
 
@@ -51,7 +46,7 @@ static void yield(struct kcomm_ep *ep, int64_t before_ns)
 	ep->long_yields = ep->long_yields << 1 | (took_ns > SLICE_NS);
 	if (took_ns > SLICE_NS && __builtin_popcount(ep->long_yields) >= LONG_YIELDS)
 		ep->no_yield_until_ns = before_ns + (int64_t)kc_min(8 * took_ns, NO_YIELD_MAX_NS);
-	if (is_crowded(ep) ? ++ep->yields % YIELDS_PER_COUNT == 0 : took_ns > 2 * KC_US)
+	if (kc_is_crowded(ep) ? ++ep->yields % YIELDS_PER_COUNT == 0 : took_ns > 2 * KC_US)
 		judge_crowding(ep);
 }
 
@@ -109,7 +104,7 @@ static void idle(struct kcomm_ep *ep, struct kc_waiter *waiter, int64_t now)
 		waiter->look_ns = now + 2 * idle_ns;
 		kc_request_service(ep);
 		yield(ep, now);
-	} else if (is_crowded(ep) && may_yield) {
+	} else if (kc_is_crowded(ep) && may_yield) {
 		yield(ep, now);
 	} else {
 		kc_cpu_relax();

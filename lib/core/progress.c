@@ -126,7 +126,7 @@ static kc_noinline void drain_any(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 {
 	struct kc_peer *peer = conn->conn.owner;
 	uint64_t source = kc_source(peer->index, 0), head;
-	size_t count = 0, bytes = 0;
+	size_t seen = 0, count = 0, bytes = 0;
 	int budget = DRAIN_BUDGET;
 
 	while (kc_ring_peek(&conn->rx, &head)) {
@@ -169,6 +169,7 @@ static kc_noinline void drain_any(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 			break;
 		}
 		kc_shm_advance(conn, packet.len);
+		kc_ring_fetch_to_read(conn->rx.ring, conn->rx.next, ++seen);
 		if (--budget <= 0)
 			break;
 	}
@@ -201,6 +202,7 @@ void kc_drain(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 		bytes += packet.len;
 		count++;
 		next += halves;
+		kc_ring_fetch_to_read(ring, next, count);
 		if (kc_ring_is_due(&conn->rx, next))
 			break;
 	}

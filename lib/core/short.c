@@ -8,6 +8,9 @@
 #include "core/credit.h"
 #include "core/protocols.h"
 #include "core/wait.h"
+#include "util/clock.h"
+
+#define ROOM_NS (4 * KC_US) /* about what a busy receiver needs for one batch */
 
 /*
  * True if the message is in the ring, and req, if any, complete. With max at KC_RING_INLINE
@@ -103,15 +106,35 @@ static void *or_empty(const void *buf, size_t len)
 	return len ? (void *)buf : &nothing;
 }
 
+/*
+ * A message that waits in line costs several times more, and holds up those after it. So a
+ * receiver that is only a moment behind gets that moment. True if there is room now.
+ */
+static kc_noinline bool await_room(struct kcomm_ep *ep, struct kc_peer *peer, size_t len)
+{
+	int64_t deadline_ns = kc_now_ns() + ROOM_NS;
+
+	if (ep->in_handler || kc_is_crowded(ep))
+		return false;
+	do {
+		kc_poll_quietly(ep);
+		if (peer->fast && peer->credit >= (int64_t)(len + KC_PRICE) && kc_reserve(peer, len))
+			return true;
+	} while (peer->fast && kc_now_ns() < deadline_ns);
+	return false;
+}
+
 kc_inline int send_entered(struct kcomm_ep *ep, int index, uint32_t control, uint64_t tag,
 			   const void *buf, size_t len, struct kcomm_req *req)
 {
 	struct kc_peer *peer = entered_peer(ep, index);
+	size_t max = req ? KC_EAGER_MAX : KCOMM_EAGER_LEN;
 	bool am = kc_kind_of(control) == KC_AM;
 
-	if (try_send(ep, peer, control, tag, or_empty(buf, len), len,
-		     req ? KC_EAGER_MAX : KCOMM_EAGER_LEN, req))
-		return 0;
+	do {
+		if (try_send(ep, peer, control, tag, or_empty(buf, len), len, max, req))
+			return 0;
+	} while (peer && peer->fast && len <= max && (buf || !len) && await_room(ep, peer, len));
 	return kc_post(ep,
 		       &(struct kcomm_op){ .opcode = am ? KCOMM_OP_AM : KCOMM_OP_SEND,
 					   .flags = req ? 0 : KCOMM_INJECT,

@@ -24,13 +24,18 @@ struct kc_waiter {
 /* Between polls. Returns 0 to go on, -ETIMEDOUT or -EINTR. */
 int kc_wait_step(struct kcomm_ep *ep, struct kc_waiter *waiter);
 
+kc_inline bool kc_is_crowded(const struct kcomm_ep *ep)
+{
+	return ep->patience == 1;
+}
+
 /* Lets others have a crowded core. False where the wait should sleep instead. */
 bool kc_yield_turn(struct kcomm_ep *ep);
 
 /* Between looks at a word in shared memory, before a proper wait. False once that is due. */
 kc_inline bool kc_linger(struct kcomm_ep *ep, unsigned looks)
 {
-	if (ep->patience == 1)
+	if (kc_is_crowded(ep))
 		return looks < KC_BRIEF_YIELDS && kc_yield_turn(ep);
 	kc_cpu_relax();
 	return looks < KC_PATIENCE;

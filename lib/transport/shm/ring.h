@@ -43,6 +43,10 @@
 #define KC_LANE_MIN 1024 /* bodies from here up go in lanes, while there are any */
 #define KC_LANE_WINDOW (512 * KC_KIB) /* the most that one receiver may leave unread in them */
 
+/* How much is prefetched. */
+#define KC_LINE_HALVES 4
+#define KC_SENDER_AHEAD 12 /* lines */
+#define KC_RECEIVER_AHEAD 4
 #define KC_BODY_AHEAD 2048
 
 /* How much is returned at a time. */
@@ -182,6 +186,28 @@ kc_inline void *kc_ring_reserve(struct kc_ring_tx *tx, size_t len)
 	return kc_ring_reserve_in(tx, len < KC_LANE_MIN ? KC_AREA_DATA : KC_AREA_LANE, len);
 }
 
+/*
+ * Left alone, each side of a burst waits for one line after another, since a line's worth of
+ * packets fills the processor's window. So both ask for several lines at once, and ask again
+ * for those that the other's hardware prefetcher has taken back.
+ */
+kc_inline void kc_ring_fetch_to_write(struct kc_ring *ring, uint32_t number)
+{
+	if (likely(number % (2 * KC_LINE_HALVES)))
+		return;
+	for (unsigned line = 1; line <= KC_SENDER_AHEAD; line++)
+		kc_prefetch_to_write(kc_ring_slot(ring, number + line * KC_LINE_HALVES));
+}
+
+/* taken counts the packets of this run. A single one says nothing of a burst. */
+kc_inline void kc_ring_fetch_to_read(struct kc_ring *ring, uint32_t number, size_t taken)
+{
+	if (likely(taken % 8 != 2))
+		return;
+	for (unsigned line = 1; line <= KC_RECEIVER_AHEAD; line++)
+		__builtin_prefetch(kc_ring_slot(ring, number + line * KC_LINE_HALVES));
+}
+
 kc_inline bool kc_ring_is_unwatched(struct kc_ring *ring)
 {
 	/* The compiler's half of the pair with membarrier() in stop_polling(). */
@@ -210,6 +236,8 @@ kc_inline bool kc_ring_publish(struct kc_ring_tx *tx, uint32_t control, uint64_t
 	slot->word = word;
 	/* Pairs with kc_ring_peek(). */
 	kc_store_release(&slot->head, (uint64_t)control << 32 | len << 16 | (uint16_t)number);
+	if (len <= KC_RING_INLINE)
+		kc_ring_fetch_to_write(ring, number);
 	/* The next body's lines were the receiver's last. Fetch them while it is busy. */
 	if (len >= KC_LANE_MIN)
 		for (size_t at = 0; at < kc_min(len, KC_BODY_AHEAD); at += KC_LINE)
@@ -236,6 +264,7 @@ kc_inline bool kc_ring_push_brief(struct kc_ring_tx *tx, uint32_t control, uint6
 	kc_copy_tiny(&half->word, body, len);
 	/* Pairs with kc_ring_peek(). */
 	kc_store_release(&half->head, top | KC_HEAD_BRIEF | len << 16 | (uint16_t)number);
+	kc_ring_fetch_to_write(ring, number);
 	return kc_ring_is_unwatched(ring);
 }
 
