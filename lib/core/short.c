@@ -110,17 +110,18 @@ static void *or_empty(const void *buf, size_t len)
  * A message that waits in line costs several times more, and holds up those after it. So a
  * receiver that is only a moment behind gets that moment. True if there is room now.
  */
-static kc_noinline bool await_room(struct kcomm_ep *ep, struct kc_peer *peer, size_t len)
+static kc_noinline bool await_room(struct kcomm_ep *ep, struct kc_peer *peer, const void *buf,
+				   size_t len, size_t max)
 {
-	int64_t deadline_ns = kc_now_ns() + ROOM_NS;
+	int64_t deadline_ns;
 
-	if (ep->in_handler || kc_is_crowded(ep))
+	if (!peer || !peer->fast || !buf || len > max || ep->in_handler || kc_is_crowded(ep))
 		return false;
-	do {
-		kc_poll_quietly(ep);
-		if (peer->fast && peer->credit >= (int64_t)(len + KC_PRICE) && kc_reserve(peer, len))
+	for (deadline_ns = kc_now_ns() + ROOM_NS; peer->fast && kc_now_ns() < deadline_ns;) {
+		if (peer->credit >= (int64_t)(len + KC_PRICE) && kc_reserve(peer, len))
 			return true;
-	} while (peer->fast && kc_now_ns() < deadline_ns);
+		kc_poll_quietly(ep);
+	}
 	return false;
 }
 
@@ -134,7 +135,7 @@ kc_inline int send_entered(struct kcomm_ep *ep, int index, uint32_t control, uin
 	do {
 		if (try_send(ep, peer, control, tag, or_empty(buf, len), len, max, req))
 			return 0;
-	} while (peer && peer->fast && len <= max && (buf || !len) && await_room(ep, peer, len));
+	} while (await_room(ep, peer, or_empty(buf, len), len, max));
 	return kc_post(ep,
 		       &(struct kcomm_op){ .opcode = am ? KCOMM_OP_AM : KCOMM_OP_SEND,
 					   .flags = req ? 0 : KCOMM_INJECT,
@@ -276,7 +277,7 @@ kc_inline bool is_plain(const struct kcomm_op *op, unsigned flags)
 		 (uintptr_t)op->fill | (uintptr_t)op->message | op->reserved[0] | op->reserved[1]);
 }
 
-kc_inline bool try_emit(struct kcomm_ep *ep, const struct kcomm_op *op)
+kc_inline bool emit_now(struct kcomm_ep *ep, const struct kcomm_op *op)
 {
 	struct kc_peer *peer = entered_peer(ep, op->peer);
 	uint32_t control = KC_MESSAGE | (uint32_t)op->channel << KC_TOP_SHIFT;
@@ -287,6 +288,19 @@ kc_inline bool try_emit(struct kcomm_ep *ep, const struct kcomm_op *op)
 		return try_send_with(ep, peer, control, op->tag, &op->data, buf, op->len, max,
 				     NULL);
 	return try_send(ep, peer, control, op->tag, buf, op->len, max, NULL);
+}
+
+static kc_noinline bool emit_soon(struct kcomm_ep *ep, const struct kcomm_op *op)
+{
+	return !(op->flags & KCOMM_NOWAIT) &&
+	       await_room(ep, entered_peer(ep, op->peer), or_empty(op->buf, op->len), op->len,
+			  KC_EAGER_MAX) &&
+	       emit_now(ep, op);
+}
+
+kc_inline bool try_emit(struct kcomm_ep *ep, const struct kcomm_op *op)
+{
+	return likely(emit_now(ep, op)) || emit_soon(ep, op);
 }
 
 /* The commonest kind, which tells only a queue that has room, needs no call. */

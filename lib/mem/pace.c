@@ -9,7 +9,8 @@ void kc_pace_wrote(struct kc_chooser *chooser, const struct kc_pace *told, enum 
 {
 	uint64_t ticks = kc_ticks() - start_ticks;
 
-	kc_chooser_record(chooser, stores, ticks + kc_load(&told->ticks[stores]) * len / KC_KIB, len);
+	kc_chooser_record(chooser, stores, ticks + kc_load(&told->ticks[stores]) * len / KC_KIB,
+			  len);
 }
 
 void kc_pace_read(struct kc_pace *last, struct kc_pace *told, enum kc_stores stores,
