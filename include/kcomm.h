@@ -18,6 +18,7 @@
  *   -EAGAIN      only with KCOMM_NOWAIT, and from kcomm_arm()
  *   -EDEADLK     a wait, or a call that frees what a handler runs on, inside a handler
  *   -ECHILD      the endpoint was inherited through fork()
+ *   -ESHUTDOWN   a handler posted while its endpoint was being finalized
  *   -EINVAL      a bad argument or setting
  *
  * Posting. A call that takes a request and returns 0 completes that request exactly
@@ -139,6 +140,8 @@ int kcomm_local_size(const struct kcomm_ep *ep);
 int kcomm_clone(struct kcomm_ep *ep, const struct kcomm_attr *attr, struct kcomm_ep **clone);
 /* This thread's last failure as a sentence: the cause and what to do about it. */
 const char *kcomm_last_error(void);
+/* Returns status->error, and makes it the last failure: for events, which no wait has returned. */
+int kcomm_explain(struct kcomm_ep *ep, const struct kcomm_status *status);
 const char *kcomm_version(void);
 
 /* Without a job: clients and servers. An address is a secret; whoever has it gets in. */
@@ -206,7 +209,8 @@ enum {
 	/*
 	 * Send, active message, put, of up to KCOMM_EAGER_LEN: copied before the call returns,
 	 * so it needs no request, and a peer known to be gone fails the call. Past 4 MiB of
-	 * copies in line, the call waits for room, or is -ENOBUFS if none can come.
+	 * copies in line, the call waits for room. Where it cannot, they may grow to
+	 * KCOMM_UNEXPECTED_MAX, and then it is -ENOBUFS.
 	 */
 	KCOMM_INJECT = 1 << 6,
 	/* Probe: hide the message from all others; status.buf is its handle, for op.message. */
@@ -222,7 +226,8 @@ enum {
 	KCOMM_FENCE = 1 << 9,
 	/*
 	 * Over a network, posts share system calls, so one may be held back until the next wait or
-	 * progress. With this, all that there is room for has left when the post returns.
+	 * progress. With this, all that there is room for has left when the post returns,
+	 * or for a handler's post, when the progress that ran it does.
 	 */
 	KCOMM_PROMPT = 1 << 10,
 };
@@ -478,7 +483,7 @@ int kcomm_group_rank(const struct kcomm_group *group);
 int kcomm_group_size(const struct kcomm_group *group);
 /* The index that the endpoint has for this member. */
 int kcomm_group_peer(const struct kcomm_group *group, int rank);
-/* The member that failed this group's collectives, or -ENOENT. */
+/* The rank in this group of the member that failed its collectives, or -ENOENT. */
 int kcomm_group_failed(const struct kcomm_group *group);
 
 /*

@@ -20,7 +20,7 @@ see *kcomm_post*(3). A queue belongs to one endpoint, and grows as needed.
 It drives no progress. *kcomm_cq_wait*() does, and waits for at least one.
 
 A failed operation is an ordinary event, with its error in _status.error_.
-Taking it does not set *kcomm_last_error*(3).
+*kcomm_explain*(3) puts that into words.
 
 *kcomm_cq_destroy*() frees a queue with any events still in it.
 *kcomm_finalize*(3) frees those that are left.

@@ -4,7 +4,7 @@ kcomm_last_error(3) "kcomm" "kcomm manual"
 
 # NAME
 
-kcomm_last_error, kcomm_log_set_hook, kcomm_log_set_level,
+kcomm_last_error, kcomm_explain, kcomm_log_set_hook, kcomm_log_set_level,
 kcomm_version - errors, the log and the version
 
 # SYNOPSIS
@@ -16,6 +16,10 @@ kcomm_version - errors, the log and the version
 *kcomm_last_error*() returns this thread's last failure as a sentence. Read it
 straight after a call that failed: the next call may overwrite it, even by a
 failure that the library recovers from.
+
+*kcomm_explain*() returns _status->error_ and, unless that is 0, makes it this
+thread's last failure. A wait does so by itself; this is for the events that a
+queue or a handler gets.
 
 *kcomm_log_set_hook*() sends the whole process's log to _hook_, which is called
 on whichever thread logs, with one line and no newline. NULL restores the

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "coll/group.h"
+#include "util/names.h"
 
 static bool is_given(const struct kcomm_blocks *blocks)
 {
@@ -32,8 +33,8 @@ static int choose_reducer(struct kc_reducer *reducer, const struct kcomm_group *
 	if ((unsigned)coll->reduction < KC_REDUCTIONS)
 		reducer->kernel = group->kernels->of[coll->type][coll->reduction];
 	if (!reducer->kernel)
-		return kc_fail(-EINVAL, "there is no reduction %d on type %d", coll->reduction,
-			       coll->type);
+		return kc_fail(-EINVAL, "there is no reduction %s on %s",
+			       kc_reduction_name(coll->reduction), kc_type_name(coll->type));
 	return 0;
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/protocols.h"
 #include "core/wait.h"
+#include "util/names.h"
 
 #define INJECTED_MAX (4 * KC_MIB)
 
@@ -40,8 +41,9 @@ int kc_check_op(struct kcomm_ep *ep, const struct kcomm_op *op, const struct kco
 	if ((unsigned)op->opcode - 1 >= ARRAY_SIZE(opcodes) - 1)
 		return kc_fail(-EINVAL, "opcode is %d, which is no KCOMM_OP_* value", op->opcode);
 	if (op->flags & ~opcodes[op->opcode].flags)
-		return kc_fail(-EINVAL, "%s does not take the flags %#x", opcodes[op->opcode].name,
-			       op->flags & ~opcodes[op->opcode].flags);
+		return kc_fail(-EINVAL, "flags has %s, which %s does not take",
+			       kc_flag_name(op->flags & ~opcodes[op->opcode].flags),
+			       opcodes[op->opcode].name);
 	if (op->reserved[0] | op->reserved[1])
 		return kc_fail(-EINVAL, "the op's reserved words are not zero");
 	if (op->cq && op->handler)

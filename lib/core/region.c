@@ -68,6 +68,8 @@ static int check_range(const void *addr, size_t len, unsigned flags)
 {
 	if (flags & ~(KCOMM_REMOTE_READ | KCOMM_REMOTE_WRITE | KCOMM_PIN))
 		return kc_fail(-EINVAL, "flags is %#x, which has unknown bits", flags);
+	if (flags == KCOMM_PIN)
+		return kc_fail(-EINVAL, "flags has KCOMM_PIN, but no right that a peer could use");
 	if (!addr && len)
 		return kc_fail(-EINVAL, "addr is NULL, but len is %zu", len);
 	if (len > SSIZE_MAX || (uintptr_t)addr + len < len)

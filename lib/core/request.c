@@ -230,3 +230,10 @@ int kc_explain(struct kcomm_ep *ep, const struct kcomm_status *status)
 		return kc_fail_errno("hear from a peer");
 	}
 }
+
+int kcomm_explain(struct kcomm_ep *ep, const struct kcomm_status *status)
+{
+	int err = status ? kc_enter(ep) : kc_fail_null("status");
+
+	return err ? err : kc_leave(ep, status->error < 0 ? kc_explain(ep, status) : 0);
+}

@@ -5,6 +5,7 @@
 #include "core/granted.h"
 #include "core/protocols.h"
 #include "core/reach.h"
+#include "util/names.h"
 
 #define ACTIVE_MAX 256 /* for each peer: it bounds what the owner has to keep */
 
@@ -184,8 +185,8 @@ static int describe(const struct kcomm_op *op, size_t len, struct kc_rma *rma)
 						     op->compare.u64 };
 		access->len = access->above = kc_atomic_width(op->atomic, op->type);
 		if (!access->len)
-			err = kc_fail(-EINVAL, "there is no atomic %d on type %d", op->atomic,
-				      op->type);
+			err = kc_fail(-EINVAL, "there is no atomic %s on %s",
+				      kc_atomic_name(op->atomic), kc_type_name(op->type));
 	} else if (op->remote_tile) {
 		access->tile = op->remote_tile;
 		err = kc_tile_measure(access->tile, &access->len, &access->below, &access->above);

@@ -12,6 +12,8 @@ libkc_la_SOURCES += \
 	lib/util/list.h \
 	lib/util/log.c \
 	lib/util/log.h \
+	lib/util/names.c \
+	lib/util/names.h \
 	lib/util/parse.c \
 	lib/util/parse.h \
 	lib/util/plugin.c \

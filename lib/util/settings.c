@@ -55,7 +55,7 @@ static const struct entry table[] = {
 	  "the path that large messages prefer on a node", CHOICE, FIELD(large),
 	  .words = WORDS("auto", "mapped", "pipelined", "cma") },
 	{ "KCOMM_PIN_CACHE", "256MiB", "a size, or 0 for no cache",
-	  "the most send buffers that the module keeps pinned", SIZE, .offset = FIELD(pin_cache) },
+	  "the most memory that stays pinned for send buffers", SIZE, .offset = FIELD(pin_cache) },
 	{ "KCOMM_POLLER", "off", "on or off", "whether a thread runs the module's copies", SWITCH,
 	  .offset = FIELD(poller) },
 	{ "KCOMM_UNEXPECTED_MAX", "64MiB", "a size of 256KiB or more",

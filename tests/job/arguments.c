@@ -109,6 +109,9 @@ CASE(one_sided)
 	BAD_OP("type", ATOMIC, .key = key, .type = KCOMM_U16);
 	BAD_OP("type", ATOMIC, .key = key, .type = 99);
 	BAD_OP("atomic", ATOMIC, .key = key, .type = KCOMM_U64, .atomic = 99);
+	BAD_OP("KCOMM_ATOMIC_ADD on KCOMM_I8", ATOMIC, .key = key);
+	BAD_OP("KCOMM_SYNC", GET, .key = key, .flags = KCOMM_SYNC);
+	INVALID(kcomm_mr_register(ep, buf, 8, KCOMM_PIN, &mr), "KCOMM_PIN");
 	INVALID(kcomm_mr_register(ep, NULL, 8, READ_WRITE, &mr), "addr");
 	INVALID(kcomm_mr_register(ep, buf, SIZE_MAX, READ_WRITE, &mr), "len");
 	INVALID(kcomm_mr_register(ep, buf, 8, 64, &mr), "flag");
@@ -132,7 +135,8 @@ CASE(collectives)
 	INVALID(kcomm_allreduce(world, buf, NULL, 1, KCOMM_I8, KCOMM_SUM), "NULL");
 	INVALID(kcomm_allreduce(world, buf, buf, 1, 99, KCOMM_SUM), "type");
 	INVALID(kcomm_allreduce(world, buf, buf, 1, KCOMM_I8, 99), "reduction");
-	INVALID(kcomm_allreduce(world, buf, buf, 1, KCOMM_F32, KCOMM_XOR), "reduction");
+	INVALID(kcomm_allreduce(world, buf, buf, 1, KCOMM_F32, KCOMM_XOR),
+		"KCOMM_XOR on KCOMM_F32");
 	INVALID(kcomm_allreduce(world, buf, buf, SIZE_MAX / 2, KCOMM_I64, KCOMM_SUM), "count");
 	OK(kcomm_barrier(world));
 }

@@ -147,6 +147,8 @@ CASE(each_pending_operation_fails_once, .ranks = { 3 }, .variants = NO_CMA, .fla
 			/* Those that never needed the victim were over before it died. */
 			EQ(event.status.error, op->key && direct ? 0 : -ECONNRESET);
 			EQ(event.status.peer, VICTIM);
+			if (event.status.error)
+				FAILS(kcomm_explain(ep, &event.status), -ECONNRESET, "has died");
 			CHECK(op->cq);
 			op->cq = NULL;
 		}
