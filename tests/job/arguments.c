@@ -106,7 +106,7 @@ CASE(one_sided)
 	BAD_OP("peer", PUT, .peer = KCOMM_ANY_PEER);
 	BAD_OP("tile", PUT, .key = key, .buf = buf, .len = 8, .remote_tile = &tile);
 	BAD_OP("flag", GET, .key = key, .flags = KCOMM_NOTIFY);
-	BAD_OP("type", ATOMIC, .key = key, .type = KCOMM_U16);
+	BAD_OP("on KCOMM_U16", ATOMIC, .key = key, .type = KCOMM_U16);
 	BAD_OP("type", ATOMIC, .key = key, .type = 99);
 	BAD_OP("atomic", ATOMIC, .key = key, .type = KCOMM_U64, .atomic = 99);
 	BAD_OP("KCOMM_ATOMIC_ADD on KCOMM_I8", ATOMIC, .key = key);
