@@ -26,6 +26,9 @@ thread_tests() {
 	build tsan tests/job/job-test
 	cd "$top/build/tsan"
 	timeout --foreground "$seconds" tests/job/job-test --subset threads
+	[[ ${TEST_FULL-} == 1 ]] || return 0
+	build tsan libkcomm-fi.la kcomm-tcp.la tests/provider/api
+	timeout --foreground "$seconds" "$top/tests/provider/api.sh"
 }
 
 # in_guest KERNEL COMMAND...

@@ -6,6 +6,7 @@
 . "$(dirname "$0")/lib.sh"
 
 set -o pipefail
+unset FI_PROVIDER
 status=0
 for transport in shm tcp; do
 	KCOMM_TRANSPORTS=$transport tests/provider/api "$@" |

@@ -5,7 +5,7 @@
 # shellcheck source=tests/provider/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-export MPICH_CC=${CC:-cc} MPIR_CVAR_CH4_NETMOD=ofi MPIR_CVAR_NOLOCAL=1 FI_PROVIDER=kcomm
+export MPICH_CC=${CC:-cc} MPIR_CVAR_CH4_NETMOD=ofi MPIR_CVAR_NOLOCAL=1
 export PATH=${MPICH_PREFIX:?}/bin:$PATH LD_RUN_PATH=$MPICH_PREFIX/lib
 
 test_mpich() {

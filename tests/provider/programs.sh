@@ -5,7 +5,7 @@
 # shellcheck source=tests/provider/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-over_kcomm=("${mpirun[@]}" --mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include kcomm)
+over_kcomm=("${mpirun[@]}" --mca pml cm --mca mtl ofi)
 
 test_fi_info() {
 	needs fi_info
@@ -20,7 +20,7 @@ listens() {
 }
 
 test_fi_pingpong() {
-	local pingpong=("${foreign[@]}" fi_pingpong -p kcomm -e rdm -c -I 10 -S 70000) port=47592
+	local pingpong=("${logged[@]}" fi_pingpong -p kcomm -e rdm -c -I 10 -S 70000) port=47592
 
 	needs fi_pingpong
 	"${pingpong[@]}" -B "$port" &>server &
@@ -31,11 +31,14 @@ test_fi_pingpong() {
 }
 
 test_open_mpi() {
-	passes_mpi_program mpicc.openmpi "${over_kcomm[@]}" --mca btl self --mca osc pt2pt
+	passes_mpi_program mpicc.openmpi "${over_kcomm[@]}" --mca btl self,ofi --mca osc rdma
+	carried registrations 3
 }
 
 test_open_mpi_over_tcp() {
-	KCOMM_TRANSPORTS=tcp test_open_mpi
+	unset FI_PROVIDER
+	KCOMM_TRANSPORTS=tcp passes_mpi_program mpicc.openmpi "${over_kcomm[@]}" --mca btl self \
+		--mca osc pt2pt --mca mtl_ofi_provider_include kcomm
 	carried tcp_sent_bytes 1000000
 }
 
@@ -46,7 +49,7 @@ test_hpcc() {
 		printf '%s\n' '' '' out 8 1 600 1 40 0 1 1 2 16.0 1 2 1 4 1 2 1 1 1 1 1 1 2 64 0 0 1 8
 		printf '%s\n' '' 0 1200 0 40
 	} >hpccinf.txt
-	exits 0 "${over_kcomm[@]}" --mca btl self -n 2 "${foreign[@]}" hpcc
+	exits 0 "${over_kcomm[@]}" --mca btl self -n 2 "${logged[@]}" hpcc
 	has hpccoutf.txt '^Success=1$'
 	has hpccoutf.txt '^MPIRandomAccess_Errors=0$'
 	has hpccoutf.txt '^PTRANS_residual=0$'
