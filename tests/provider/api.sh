@@ -12,4 +12,4 @@ for transport in shm tcp; do
 	KCOMM_TRANSPORTS=$transport tests/provider/api "$@" |
 		sed -uE "s#^(ok|FAIL) +#\\1 provider/$transport/#" || status=1
 done
-exit $status
+((status == 0))
