@@ -97,6 +97,8 @@ struct kc_tcp_input {
 	bool expects_long;
 	struct kc_transfer *transfer;
 	size_t placed;
+	size_t long_frames; /* since the last packet */
+	int64_t next_read_ns; /* while there is a transfer */
 };
 
 struct kc_tcp_conn {
