@@ -42,7 +42,7 @@ guest_tests() {
 	local subset=(--subset vm)
 
 	[[ $1 == debug ]] && unset TEST_FULL
-	[[ ${TEST_FULL-} == 1 ]] && subset=()
+	[[ ${TEST_FULL-} == 1 ]] && subset=(--once)
 	build default test-programs
 	[[ $1 != "$default_kernel" ]] || export TEST_VERBS=1
 	in_guest "$1" "$top/scripts/guest/suite.sh" "${subset[@]}"

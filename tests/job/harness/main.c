@@ -7,8 +7,10 @@
 #include "harness.h"
 
 static const char usage[] =
-	"Usage: job-test [--list] [--subset vm|threads|network] [--timeout SECONDS] [PREFIX...]\n"
+	"Usage: job-test [--list] [--subset vm|threads|network] [--once] [--timeout SECONDS]\n"
+	"                [PREFIX...]\n"
 	"Runs the cases whose names begin with a PREFIX, or all, each as a job under kcomm-run.\n"
+	"With --once, as in the vm subset, a case runs with only its first number of ranks.\n"
 	"TEST_FULL=1 raises the counts, sizes and times.\n";
 
 /* In the order of their bits. */
@@ -26,6 +28,7 @@ static const struct {
 
 static struct {
 	bool list;
+	bool once;
 	unsigned subset;
 	int64_t timeout_ns;
 	char **prefixes;
@@ -77,7 +80,7 @@ static bool selected(const struct job *job)
 		return false;
 	if (job->test->flags & NO_SANITIZER && SANITIZED)
 		return false;
-	if (options.subset == VM && job->ranks != job->test->ranks[0])
+	if ((options.once || options.subset == VM) && job->ranks != job->test->ranks[0])
 		return false;
 	for (char **prefix = options.prefixes; *prefix; prefix++)
 		if (begins(job->name, *prefix))
@@ -146,6 +149,7 @@ static void parse(int argc, char **argv)
 {
 	static const struct option known[] = {
 		{ "list", no_argument, NULL, 'l' },
+		{ "once", no_argument, NULL, 'o' },
 		{ "subset", required_argument, NULL, 's' },
 		{ "timeout", required_argument, NULL, 't' },
 		{ "help", no_argument, NULL, 'h' },
@@ -160,6 +164,9 @@ static void parse(int argc, char **argv)
 		switch (option) {
 		case 'l':
 			options.list = true;
+			break;
+		case 'o':
+			options.once = true;
 			break;
 		case 's':
 			options.subset = subset_named(optarg);
