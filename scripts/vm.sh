@@ -85,9 +85,10 @@ write_job() {
 start_guest() {
 	local accel=(-accel 'tcg,thread=multi' -cpu max) export=security_model=none,multidevs=remap
 	# Only warnings and worse reach the console. Emulated processors need no mitigations, and a
-	# busy host makes their clocks look broken.
+	# busy host makes their clocks look broken. At fixed addresses, QEMU reuses its translations
+	# of a program's code, and jobs start twice as fast.
 	local boot=(console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off tsc=reliable
-		acpi=noirq no_timer_check cryptomgr.notests printk.devkmsg=on)
+		acpi=noirq no_timer_check cryptomgr.notests printk.devkmsg=on norandmaps)
 
 	[[ ${VM_KVM-} == 1 ]] && accel=(-accel kvm -cpu host)
 	[[ $kernel == debug ]] || boot+=(slub_debug=FZPU page_poison=1)
