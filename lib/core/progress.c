@@ -69,6 +69,11 @@ kc_inline bool deliver_bare(struct kcomm_ep *ep, struct kc_entry *entry,
 	return req;
 }
 
+kc_inline bool is_whole(uint32_t control)
+{
+	return kc_is_bare(control & ~KC_HAS_DATA, KC_MESSAGE);
+}
+
 enum meeting { UNWANTED, UNUSUAL, MET };
 
 /* The next commonest: there are wildcards, or the message has its immediate word. */
@@ -145,7 +150,7 @@ static kc_noinline void drain_any(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 			if (unlikely(!entry->posted) && count)
 				break;
 			taken = deliver_bare(ep, entry, &packet);
-		} else if (kc_is_bare(packet.control & ~KC_HAS_DATA, KC_MESSAGE)) {
+		} else if (is_whole(packet.control)) {
 			enum meeting meeting = deliver_whole(ep, peer, &packet);
 
 			if (meeting == UNWANTED && count)
@@ -178,10 +183,39 @@ static kc_noinline void drain_any(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 }
 
 /*
+ * Takes a run of messages for as long as wildcards are posted. After the last it does not look at
+ * the next slot, whose line the caller would have to wait for before it could answer.
+ */
+static kc_noinline void drain_wild(struct kcomm_ep *ep, struct kc_shm_conn *conn)
+{
+	struct kc_peer *peer = conn->conn.owner;
+	size_t count = 0, bytes = 0;
+	struct kc_packet packet;
+	uint64_t head;
+
+	while (kc_ring_peek(&conn->rx, &head) && likely(kc_ring_read(&conn->rx, head, &packet)) &&
+	       likely(is_whole(packet.control)) &&
+	       likely(deliver_whole(ep, peer, &packet) == MET)) {
+		STAP_PROBE3(kcomm, receive, peer->index, packet.word, packet.len);
+		bytes += packet.len;
+		kc_shm_advance(conn, packet.len);
+		if (++count == DRAIN_BUDGET || !ep->match.wild)
+			break;
+		kc_ring_fetch_to_read(conn->rx.ring, conn->rx.next, count);
+	}
+	if (unlikely(!count)) {
+		drain_any(ep, conn);
+		return;
+	}
+	kc_shm_pause(conn);
+	account(ep, peer, count, bytes);
+}
+
+/*
  * Takes a run of the smallest messages, up to the next return of space, in a loop that makes
  * no call and seeks a repeated tag only once. Anything else ends the run.
  */
-void kc_drain(struct kcomm_ep *ep, struct kc_shm_conn *conn)
+static kc_noinline void drain_tiny(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 {
 	struct kc_peer *peer = conn->conn.owner;
 	struct kc_ring *ring = conn->rx.ring;
@@ -191,7 +225,7 @@ void kc_drain(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 	struct kc_req *req;
 	size_t count = 0, bytes = 0;
 
-	while (likely(!ep->match.wild) && (halves = kc_ring_peek_tiny(ring, next, &packet))) {
+	while ((halves = kc_ring_peek_tiny(ring, next, &packet))) {
 		if (!entry || entry->tag != packet.word)
 			entry = kc_match_seek(&ep->match, kc_source(peer->index, 0), packet.word);
 		req = fill_oldest(entry, &packet, 0);
@@ -215,6 +249,14 @@ void kc_drain(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 	if (unlikely(kc_ring_is_due(&conn->rx, next)))
 		kc_shm_return_space(conn);
 	account(ep, peer, count, bytes);
+}
+
+void kc_drain(struct kcomm_ep *ep, struct kc_shm_conn *conn)
+{
+	if (ep->match.wild)
+		drain_wild(ep, conn);
+	else
+		drain_tiny(ep, conn);
 }
 
 /* An idle endpoint looks at its sockets on each of the kernel's ticks, a busy one seldom. */
