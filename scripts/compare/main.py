@@ -8,6 +8,7 @@ import sys
 import time
 from pathlib import Path
 
+import chart
 import results
 from libraries import (PEERS, THROUGH_PROVIDER, TOP, Failure, Library,
                        Unsupported, build_all, find_kcomm, find_peer, under)
@@ -72,7 +73,9 @@ def parse_arguments() -> argparse.Namespace:
         help="add the samples to FILE, and pool them with those in it")
     add("--report", type=Path, metavar="FILE",
         help="run nothing, and print all that is in FILE")
-    add("-j", "--json", action="store_true", help="print JSON")
+    form = parser.add_mutually_exclusive_group().add_argument
+    form("-j", "--json", action="store_true", help="print JSON")
+    form("--svg", action="store_true", help="print a chart of the ratios")
     return parser.parse_intermixed_args()
 
 
@@ -199,6 +202,8 @@ def compare(args: argparse.Namespace) -> None:
         raise Failure("there are no steady samples to compare")
     if args.json:
         print(json.dumps(report, indent=2))
+    elif args.svg:
+        print(chart.draw(report))
     else:
         print_table(report)
 

@@ -50,6 +50,11 @@ holds '[.geometric_means[] | [.placement, .rows, (.ratio * 1000 | round)]] == [[
 holds '[.clones_over_processes[].ratio] == [0.75]'
 grep -F 'geometric mean, near: 4.00x over 2 of 15 rows' <<<"$(report)"
 
+# The chart is well-formed, and has the three rows that no library missed.
+labels=$(report --svg | python3 -c 'import sys, xml.etree.ElementTree as tree
+print(*(each.text for each in tree.parse(sys.stdin).iter() if each.get("font-size") == "10"))')
+[[ $labels == '2.00 8.00 100.00' ]]
+
 echo junk >>"$samples"
 grep -F ':16: this is not a line of results' <<<"$(report 2>&1)"
 
