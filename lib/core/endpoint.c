@@ -173,6 +173,8 @@ int kc_ep_start(struct kcomm_ep *ep, const struct kc_address *addresses, int ran
 	ep->ranks = ep->status->ranks = ranks;
 	ep->status->job = ep->in_job ? addresses[0].name.id : 0;
 	kc_store_release(&ep->status->magic, KC_STATUS_MAGIC);
+	kc_log(KCOMM_LOG_DEBUG, "this is rank %d of %d, with %d on its node", rank, ranks,
+	       ep->local_ranks);
 	if (!rank)
 		kc_settings_warn_unknown();
 	return ep->attr.flags & KCOMM_PROGRESS_THREAD ? kc_thread_start(ep) : 0;

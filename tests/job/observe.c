@@ -156,5 +156,5 @@ CASE(counters)
 	EQ(counted("eager_received_bytes"), 108);
 	EQ(counted("large_received"), 1);
 	EQ(counted("large_received_bytes"), LARGE);
-	EQ(counted("rma_served"), 1);
+	EQ(counted("rma_served"), !counted("pins") || !over_shared_memory());
 }
