@@ -3,6 +3,7 @@
 #include "core/progress.h"
 
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/sdt.h>
 
 #include "core/commands.h"
@@ -356,11 +357,16 @@ void kc_do_chores(struct kcomm_ep *ep)
 
 void kc_poll_quietly(struct kcomm_ep *ep)
 {
+	bool was_armed = ep->armed;
+
 	if (ep->in_handler)
 		return;
 	ep->quiet = true;
 	kc_poll(ep);
 	ep->quiet = false;
+	/* That has disarmed the descriptor, on which another thread may be asleep. */
+	if (was_armed && ep->mode & KC_SHARED)
+		eventfd_write(ep->wake_fd, 1);
 }
 
 int kcomm_progress(struct kcomm_ep *ep)

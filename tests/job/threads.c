@@ -251,6 +251,24 @@ CASE(an_armed_descriptor_is_roused_too, .ranks = { 1 }, .variants = SAFE, .flags
 	EQ(poll(&(struct pollfd){ .fd = kcomm_fd(ep), .events = POLLIN }, 1, 0), 1);
 }
 
+/* A post that finds no room, or no message, polls, and so ends what arming arranged. */
+CASE(a_post_that_polls_rouses_an_armed_descriptor, .ranks = { 1 }, .variants = SAFE,
+     .flags = THREADS)
+{
+	struct pollfd watch = { .fd = kcomm_fd(ep), .events = POLLIN };
+
+	OK(kcomm_inject(ep, 0, 0, NULL, 0));
+	OK(kcomm_recv(ep, 0, 0, NULL, 0, NULL));
+	OK(kcomm_irecv(ep, 0, 0, NULL, 0, &pending));
+	do
+		GE(kcomm_progress(ep), 0);
+	while (kcomm_arm(ep) == -EAGAIN || poll(&watch, 1, 0));
+	EQ(perform(OP(PROBE, .peer = 0, .tag = 1, .flags = KCOMM_NOWAIT)), -EAGAIN);
+	OK(kcomm_inject(ep, 0, 0, NULL, 0));
+	EQ(poll(&watch, 1, 0), 1);
+	WAIT(&pending);
+}
+
 static void wake_often(int index)
 {
 	static _Atomic int woken;
