@@ -66,7 +66,9 @@ kc_inline char *kc_find_room(struct kcomm_group *group, struct kc_round layout, 
 	if (!kc_fits_cell(layout) && kc_has_reached(slot_free_at, local->wanted) &&
 	    kc_has_reached(kc_mark_of(local->phase, round), slot_free_at))
 		local->wanted = slot_free_at;
-	if (unlikely(!kc_has_reached(local->floor, local->wanted)) && !kc_raise_floor(group))
+	/* So would an old floor. A true one is never this far ahead. */
+	if (unlikely(local->floor - local->wanted > kc_mark_of(KC_CELLS, 0)) &&
+	    !kc_raise_floor(group))
 		return NULL;
 	if (kc_fits_cell(layout))
 		return kc_cell_of(local, local->window.self)->bytes;

@@ -11,6 +11,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/boot.c \
 	tests/unit/chooser.c \
 	tests/unit/cursor.c \
+	tests/unit/exchange.c \
 	tests/unit/fd.c \
 	tests/unit/heard.h \
 	tests/unit/ids.c \
