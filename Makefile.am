@@ -36,6 +36,7 @@ include tests/install/Makefile.inc
 include tests/job/Makefile.inc
 include tests/net/Makefile.inc
 include tests/fuzz/Makefile.inc
+include tests/model/Makefile.inc
 include tests/verbs/Makefile.inc
 include tests/provider/Makefile.inc
 include scripts/Makefile.inc
