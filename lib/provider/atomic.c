@@ -2,7 +2,7 @@
 /* Atomics: those that kcomm has, which takes them one element at a time. */
 #include "transfer.h"
 
-#define COUNT_MAX 512
+#define COUNT_MAX 128 /* so that a call fits an empty queue, and leaves before it returns */
 
 /* A call, in the widest form. */
 struct call {
