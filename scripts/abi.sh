@@ -6,4 +6,5 @@
 . "$top/scripts/lib/build.sh"
 
 (($# == 0)) || usage_error "abi: takes no arguments"
-describe_abi "$top/lib"
+describe_abi
+abi_is_the_baseline || cp "$top"/build/abi/libkcomm.{abi,constants} "$top/lib"

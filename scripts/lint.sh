@@ -116,14 +116,9 @@ lint_checkpatch() {
 		--ignore BRACKET_SPACE --file "$@"
 }
 
-# An addition fails too, since the baseline guards only what it holds.
 lint_abi() {
-	local same=true
-
-	describe_abi build/abi
-	abidiff --harmless {lib,build/abi}/libkcomm.abi || same=false
-	diff -U0 {lib,build/abi}/libkcomm.constants || same=false
-	$same || die "the ABI differs from its baseline; if that is meant, run ./dev abi"
+	describe_abi
+	abi_is_the_baseline || die "the ABI differs from its baseline; if that is meant, run ./dev abi"
 }
 
 # check NAME FILE...: go on after a failure, so that one run shows everything.

@@ -14,14 +14,23 @@ print_constants() {
 	"$program"
 }
 
-# describe_abi FOLDER: write libkcomm.abi and libkcomm.constants there.
+# In build/abi, under the names that the baseline has in lib.
 describe_abi() {
 	need abi
 	quietly build default libkcomm.la
 	mkdir -p "$top/build/abi"
-	print_constants >"$1/libkcomm.constants"
+	print_constants >"$top/build/abi/libkcomm.constants"
 	abidw --headers-dir "$top/include" --drop-private-types --drop-undefined-syms \
 		--exported-interfaces-only --no-architecture --no-comp-dir-path --no-corpus-path \
 		--no-elf-needed --no-parameter-names --no-show-locs --short-locs --type-id-style hash \
-		--out-file "$1/libkcomm.abi" "$top/build/default/.libs/libkcomm.so"
+		--out-file "$top/build/abi/libkcomm.abi" "$top/build/default/.libs/libkcomm.so"
+}
+
+# Prints the differences. An addition is one too, since the baseline guards only what it holds.
+abi_is_the_baseline() {
+	local same=true
+
+	abidiff --harmless "$top"/{lib,build/abi}/libkcomm.abi || same=false
+	diff -U0 "$top"/{lib,build/abi}/libkcomm.constants || same=false
+	$same
 }
