@@ -5,6 +5,7 @@
 . "$top/scripts/lib/build.sh"
 . "$top/scripts/lib/module.sh"
 . "$top/scripts/lib/results.sh"
+. "$top/tests/packaging/ccache.sh"
 
 quick_stages=(native tsan "${stock_kernels[@]}")
 full_stages=("${quick_stages[@]}" verbs asan aarch64 debug distcheck install deb
@@ -73,8 +74,9 @@ download_system_tools() {
 
 # packaging_tests KERNEL SCRIPT ARGUMENT...
 packaging_tests() {
-	need packaging
+	need kmod packaging
 	cached system-packages download_system_tools
+	quietly fill_ccache "$(kernel_dir "$1")"
 	in_guest "$1" --rdma "$top/tests/packaging/$2" "$cache/system-packages" "${@:3}"
 }
 

@@ -12,6 +12,7 @@ tar -C "$staging" -c . | copy_to_root
 ldconfig /usr/local/lib
 advises 'dkms install' "${member[@]}"
 systemd-sysusers
+udevadm control --reload
 dkms install "$checkout" >log 2>&1 || { cat log /var/lib/dkms/kcomm/*/build/make.log && false; }
 echo "ok install"
 load_as_at_boot /usr/local

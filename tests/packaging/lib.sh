@@ -13,6 +13,8 @@ system_packages=$1
 top=$(realpath "$(dirname "$0")/../..")
 modules=/lib/modules/$(uname -r)
 export PATH=/usr/local/bin:/usr/sbin:/usr/bin DEBIAN_FRONTEND=noninteractive
+# shellcheck source=tests/packaging/ccache.sh
+. "$top/tests/packaging/ccache.sh"
 
 member=(setpriv --reuid tester --regid tester --init-groups)
 outsider=(setpriv --reuid nobody --regid nogroup --clear-groups)
@@ -39,6 +41,7 @@ prepare() {
 	# Under emulation, depmod would take many minutes over the kernel's own modules.
 	mount -t tmpfs tmpfs "$modules/kernel"
 	dpkg --install "$system_packages"/dkms_*.deb
+	let_dkms_use_ccache
 	command -v systemd-sysusers >/dev/null || dpkg --install "$system_packages"/systemd-*.deb
 	# Only unpacked: it wants the very libudev of its own release.
 	dpkg-deb --fsys-tarfile "$system_packages"/udev_*.deb | copy_to_root
@@ -56,7 +59,6 @@ advises() {
 load_as_at_boot() {
 	[[ $(modinfo -n kcomm) == "$modules"/updates/dkms/* ]]
 	advises '^sudo modprobe kcomm$' "${member[@]}"
-	udevadm control --reload
 	grep -v '^#' "$1/lib/modules-load.d/kcomm.conf" | xargs modprobe -a
 	udevadm settle
 	[[ $(stat -c '%a %U %G' /dev/kcomm) == '660 root kcomm' ]]
@@ -70,7 +72,7 @@ stencil() {
 
 use_as_member_and_outsider() {
 	# shellcheck disable=SC2046 # a list of flags
-	cc "$top/examples/heat.c" $(pkg-config --cflags --libs kcomm) -o heat
+	/usr/bin/cc "$top/examples/heat.c" $(pkg-config --cflags --libs kcomm) -o heat
 	advises 'usermod -aG kcomm' "${member[@]}"
 	usermod -aG kcomm tester
 	stencil "${member[@]}" env KCOMM_MODULE=require
