@@ -9,7 +9,8 @@ checkout=$2 staging=$3
 
 prepare
 tar -C "$staging" -c . | copy_to_root
-ldconfig /usr/local/lib
+# ldconfig would read every library of the host, under emulation.
+export LD_LIBRARY_PATH=/usr/local/lib
 advises 'dkms install' "${member[@]}"
 systemd-sysusers
 udevadm control --reload

@@ -18,12 +18,16 @@ use_as_member_and_outsider
 stencil "${member[@]}" env KCOMM_TRANSPORTS=tcp
 stencil "${member[@]}" env KCOMM_TRANSPORTS=verbs
 echo "ok plugins"
-"${member[@]}" fi_info --provider kcomm >providers
-grep -q '^provider: kcomm' providers
-echo "ok libfabric"
 "${member[@]}" kcommctl doctor | tee doctor.txt
 [[ $(grep -cE '^(module|tcp|interfaces|rdma) +ok |^memlock +low ' doctor.txt) == 5 ]]
 echo "ok doctor"
+
+# libfabric sounds each adapter out with requests whose refusals the kernel logs.
+rdma link delete rxe0
+rdma link delete rxe1
+"${member[@]}" fi_info --provider kcomm >providers
+grep -q '^provider: kcomm' providers
+echo "ok libfabric"
 [[ $("${member[@]}" kcomm-run -n 2 python3 -c 'import array, kcomm
 count = array.array("i", [1])
 with kcomm.init() as ep:
