@@ -186,6 +186,7 @@ static void on_event(struct kc_verbs *verbs, const struct ibv_async_event *event
 	case IBV_EVENT_QP_LAST_WQE_REACHED:
 		link = event->element.qp->qp_context;
 		link->drained = true;
+		kc_verbs_reap_all(verbs); /* a failed request tells the cause */
 		kc_verbs_link_fail(link, "the adapter broke the connection off");
 		break;
 	case IBV_EVENT_QP_FATAL:

@@ -19,7 +19,7 @@
 #include "util/random.h"
 
 #define RESOLVE_MS 2000
-#define RETRIES 7 /* the most; for a receiver that is not ready, it means for ever */
+#define FOR_EVER 7 /* as a count of tries at a receiver that is not ready */
 #define READS_MAX 16
 
 /*
@@ -50,8 +50,8 @@ static struct rdma_conn_param terms(const struct kc_verbs_link *link, const void
 		.private_data_len = len,
 		.responder_resources = kc_min(READS_MAX, limits->max_qp_rd_atom),
 		.initiator_depth = kc_min(READS_MAX, limits->max_qp_init_rd_atom),
-		.retry_count = RETRIES,
-		.rnr_retry_count = RETRIES,
+		.retry_count = KC_VERBS_RETRIES,
+		.rnr_retry_count = FOR_EVER,
 		.srq = true,
 		.qp_num = link->number,
 	};

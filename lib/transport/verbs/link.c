@@ -71,10 +71,11 @@ int kc_verbs_link_make_qp(struct kc_verbs_link *link)
 	return ENOMEM;
 }
 
-/* An adapter tries eight times, 4.096 us << this apart. That gets half of the link's timeout. */
+/* An adapter waits 4.096 us << this for an answer. All its tries get half of the link's timeout. */
 static uint8_t ack_timeout(const struct kc_verbs *verbs)
 {
-	int64_t each_ns = verbs->transport.config.settings->link_timeout_ns / 2 / 8;
+	int64_t each_ns =
+		verbs->transport.config.settings->link_timeout_ns / 2 / (KC_VERBS_RETRIES + 1);
 
 	return kc_min(63 - __builtin_clzll(each_ns / 4096), 31);
 }
@@ -135,12 +136,6 @@ static void await_last_receive(struct kc_verbs_link *link)
 		kc_verbs_adapter_hear(link->verbs);
 }
 
-static void reap_all(struct kc_verbs *verbs)
-{
-	while (kc_verbs_reap(verbs))
-		;
-}
-
 void kc_verbs_link_stop(struct kc_verbs_link *link)
 {
 	struct kc_verbs *verbs = link->verbs;
@@ -153,10 +148,10 @@ void kc_verbs_link_stop(struct kc_verbs_link *link)
 	    !link->orderly)
 		await_last_receive(link);
 	/* Some drivers discard a queue pair's completions with it, and others leave them. */
-	reap_all(verbs);
+	kc_verbs_reap_all(verbs);
 	ibv_destroy_qp(link->qp);
 	link->qp = NULL;
-	reap_all(verbs);
+	kc_verbs_reap_all(verbs);
 	HASH_DELETE(hh, verbs->by_number, link);
 	kc_verbs_disown(link, NULL);
 	kc_verbs_retire(link, link->posted, false);

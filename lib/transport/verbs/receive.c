@@ -141,6 +141,12 @@ bool kc_verbs_reap(struct kc_verbs *verbs)
 	return true;
 }
 
+void kc_verbs_reap_all(struct kc_verbs *verbs)
+{
+	while (kc_verbs_reap(verbs))
+		;
+}
+
 /* ---- The inbox ---- */
 
 static struct kc_verbs_slot *oldest(struct kc_verbs_conn *conn)

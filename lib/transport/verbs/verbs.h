@@ -27,6 +27,7 @@
 #define KC_VERBS_PACKET_MAX (KC_BODY_MAX + KC_LINE)
 #define KC_VERBS_INLINE_MAX 1024
 #define KC_VERBS_CAUSE_LEN 160
+#define KC_VERBS_RETRIES 6 /* Soft-RoCE takes 7, the most, to mean for ever */
 
 /* Set in the id of each request on a send queue. A receive's id is the address of its slot. */
 #define KC_VERBS_OUTGOING 1
@@ -266,6 +267,7 @@ void kc_verbs_retire(struct kc_verbs_link *link, uint64_t count, bool succeeded)
 int kc_verbs_repost(struct kc_verbs *verbs, struct kc_verbs_slot *slot);
 /* Handles a batch of completions. True if there were any. */
 bool kc_verbs_reap(struct kc_verbs *verbs);
+void kc_verbs_reap_all(struct kc_verbs *verbs);
 bool kc_verbs_peek(struct kc_conn *conn, struct kc_packet *packet);
 void kc_verbs_advance(struct kc_conn *conn);
 void kc_verbs_empty_inbox(struct kc_verbs_conn *conn);
