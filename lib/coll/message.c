@@ -106,9 +106,9 @@ int kc_messages_withdraw(struct kcomm_group *group)
 
 		if (kcomm_done(req))
 			continue;
-		/* A member on this node that has yet to fail may be reading the buffer itself. */
+		/* A member that has yet to fail may be reading the buffer itself. */
 		if (action->kind == KC_DO_SEND && !group->members[rank].error &&
-		    kc_peer_is_local(group->ep, group->peers[rank]))
+		    kc_may_be_fetched(kc_req_of(req)))
 			kcomm_cancel(group->ep, req);
 		else
 			kc_abandon(group->ep, kc_req_of(req));

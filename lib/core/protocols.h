@@ -58,9 +58,11 @@ void kc_address_message(const struct kcomm_op *op, struct kc_envelope *envelope)
 void kc_work_done(struct kcomm_ep *ep, struct kc_work *work, int error, uint64_t value);
 void kc_send_cancel(struct kcomm_ep *ep, struct kc_work *work);
 
+/* Whether the peer could read this pending send's buffer with no help from here. */
+bool kc_may_be_fetched(const struct kc_req *req);
 /*
  * Ends a pending send or receive now, with no word from the peer. The peer must be told by other
- * means, and if it is local, must never take that message: it could still read the buffer.
+ * means, and must never take a message that may be fetched.
  */
 void kc_abandon(struct kcomm_ep *ep, struct kc_req *req);
 

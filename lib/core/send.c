@@ -186,12 +186,40 @@ void kc_send_cancel(struct kcomm_ep *ep, struct kc_work *work)
 	}
 }
 
+static bool is_open_to_adapter(const struct kc_work *work)
+{
+	unsigned flags = KC_WORK_STARTED | KC_WORK_OFFERING | KC_WORK_REGISTERED;
+
+	return (work->flags & flags) == flags;
+}
+
+bool kc_may_be_fetched(const struct kc_req *req)
+{
+	return req->state == KC_WORKING &&
+	       (req->work->peer->local || is_open_to_adapter(req->work));
+}
+
+/* A read that finds its key gone breaks the link, so the key stays until the peer has answered. */
+static void orphan(struct kcomm_ep *ep, struct kc_req *req)
+{
+	struct kc_work *work = req->work;
+
+	if (!kc_works_stock(&ep->works))
+		kc_send_cancel(ep, work);
+	work->flags |= KC_WORK_ORPHANED;
+	work->req = NULL;
+	req->flags &= ~KC_REQ_WORK;
+	kc_complete(ep, req, -ECANCELED);
+}
+
 void kc_abandon(struct kcomm_ep *ep, struct kc_req *req)
 {
 	if (req->state == KC_POSTED)
 		kc_recv_fail(ep, req, req->status.peer, -ECANCELED);
 	else if (!(req->work->flags & KC_WORK_COUNTED))
 		kc_transfer_abort(ep, req->work, -ECANCELED);
+	else if (is_open_to_adapter(req->work))
+		orphan(ep, req);
 	else
 		kc_work_finish(ep, req->work, -ECANCELED);
 }

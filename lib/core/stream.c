@@ -146,7 +146,7 @@ int kc_on_ready(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *pac
 	struct kc_work *work = kc_work_find(ep, peer, packet->word);
 	struct kc_ready ready;
 
-	if (!work)
+	if (!work || work->flags & KC_WORK_ORPHANED)
 		return 0; /* it was abandoned */
 	if (!(work->flags & KC_WORK_OFFERING) || !(work->flags & KC_WORK_STARTED) ||
 	    !kc_packet_take(packet, &ready, sizeof(ready)) || ready.start > ready.end ||
