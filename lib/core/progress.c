@@ -128,6 +128,12 @@ kc_inline void account(struct kcomm_ep *ep, struct kc_peer *peer, size_t count, 
 	kc_credit_return(ep, peer, bytes + count * KC_PRICE);
 }
 
+/* A lone message may be a question. Its answer should not wait for a look at the next line. */
+kc_inline bool ends_alone(size_t count, uint32_t next)
+{
+	return count == 1 && !(next % KC_LINE_HALVES);
+}
+
 static kc_noinline void drain_any(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 {
 	struct kc_peer *peer = conn->conn.owner;
@@ -159,6 +165,8 @@ static kc_noinline void drain_any(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 			taken = meeting == MET;
 		} else if (packet.control == KC_RING_GAP) {
 			kc_shm_advance(conn, 0);
+			if (--budget <= 0)
+				break;
 			continue;
 		} else if (kc_is_bare(packet.control, KC_AM)) {
 			taken = run_bare_am(ep, peer, &packet);
@@ -176,7 +184,7 @@ static kc_noinline void drain_any(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 		}
 		kc_shm_advance(conn, packet.len);
 		kc_ring_fetch_to_read(conn->rx.ring, conn->rx.next, ++seen);
-		if (--budget <= 0)
+		if (--budget <= 0 || (taken && ends_alone(seen, conn->rx.next)))
 			break;
 	}
 	kc_shm_pause(conn);
@@ -238,7 +246,7 @@ static kc_noinline void drain_tiny(struct kcomm_ep *ep, struct kc_shm_conn *conn
 		count++;
 		next += halves;
 		kc_ring_fetch_to_read(ring, next, count);
-		if (kc_ring_is_due(&conn->rx, next))
+		if (kc_ring_is_due(&conn->rx, next) || ends_alone(count, next))
 			break;
 	}
 	if (!count) {
