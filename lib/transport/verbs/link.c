@@ -144,8 +144,9 @@ void kc_verbs_link_stop(struct kc_verbs_link *link)
 	kc_verbs_link_fail(link, "it was closed here");
 	if (!link->qp)
 		return;
-	if (!ibv_modify_qp(link->qp, &attr, IBV_QP_STATE) && link->state == KC_VERBS_OPEN &&
-	    !link->orderly)
+	/* An unanswered call's is still in RESET, from which there is no way to ERR. */
+	if (link->qp->state != IBV_QPS_RESET && !ibv_modify_qp(link->qp, &attr, IBV_QP_STATE) &&
+	    link->state == KC_VERBS_OPEN && !link->orderly)
 		await_last_receive(link);
 	/* Some drivers discard a queue pair's completions with it, and others leave them. */
 	kc_verbs_reap_all(verbs);
