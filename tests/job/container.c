@@ -92,12 +92,12 @@ static void with_locked_memory(size_t limit)
 		check_pattern(region.memory, len, 1);
 }
 
-CASE(no_locked_memory, .flags = NO_JOIN | VM, .variants = PLAIN | ALLOC)
+CASE(no_locked_memory, .flags = NO_JOIN | NO_ADAPTER | VM, .variants = PLAIN | ALLOC)
 {
 	with_locked_memory(0);
 }
 
-CASE(little_locked_memory, .flags = NO_JOIN)
+CASE(little_locked_memory, .flags = NO_JOIN | NO_ADAPTER)
 {
 	with_locked_memory(64 * KIB);
 }
@@ -123,7 +123,7 @@ static void check_names_a_number(int error)
 	CHECK(strpbrk(kcomm_last_error(), "123456789"));
 }
 
-CASE(open_with_too_few_descriptors, .ranks = { 1 }, .flags = NO_JOIN | NO_SANITIZER)
+CASE(open_with_too_few_descriptors, .ranks = { 1 }, .flags = NO_JOIN | NO_ADAPTER | NO_SANITIZER)
 {
 	size_t before = open_descriptors();
 	struct rlimit usual;

@@ -60,6 +60,12 @@ CASE(busy_ranks_make_no_system_calls, .flags = SHM_ONLY | NO_SANITIZER)
 	LT(board[0], 100 + (now() - start) / (10 * MSEC));
 }
 
+/* Soft-RoCE does an adapter's work in the ranks' own time. */
+static int64_t allowed(int64_t cpu_ns)
+{
+	return prefers("verbs") ? 4 * cpu_ns : cpu_ns;
+}
+
 /* Ranks wait for rank 0 in a receive, a full send, a large send and a barrier. */
 CASE(waiting_is_free, .ranks = { 5 }, .flags = NO_SANITIZER)
 {
@@ -87,7 +93,7 @@ CASE(waiting_is_free, .ranks = { 5 }, .flags = NO_SANITIZER)
 	}
 	OK(kcomm_barrier(kcomm_world(ep)));
 	cpu = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu;
-	LT(cpu, duration / 100);
+	LT(cpu, allowed(duration / 100));
 	/* Woken by an event, and not by a timer. */
 	LT(counted("sleeps") - sleeps, 10);
 	if (rank == 1)
@@ -136,5 +142,5 @@ CASE(more_ranks_than_cores, .ranks = { 3, 8, 32 }, .flags = NO_JOIN | NO_SANITIZ
 	cpu = (clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu) / laps;
 	if (rank == 0)
 		note("%" PRId64 " us of CPU time for a hop and a barrier", cpu / USEC);
-	LT(cpu, MSEC);
+	LT(cpu, allowed(MSEC));
 }

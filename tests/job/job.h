@@ -43,6 +43,7 @@ enum {
 	NO_JOIN = 1 << 4, /* calls join() itself, or not at all */
 	NO_SANITIZER = 1 << 5, /* left out of sanitized builds, whose runtime would spoil it */
 	NETWORK = 1 << 6, /* builds a network, and runs only in that subset: see tests/net */
+	NO_ADAPTER = 1 << 7, /* left out over verbs, whose libraries and pool it would starve */
 };
 
 enum {
@@ -94,6 +95,8 @@ struct kcomm_ep *open_to_ranks(const struct kcomm_attr *attr);
 bool over_shared_memory(void);
 /* The same, but over verbs the ranks are not connected ahead of the case. */
 void join_unlinked(void);
+/* Whether KCOMM_TRANSPORTS puts this one first. */
+bool prefers(const char *transport);
 /* kcomm_finalize(), ahead of the end of the case. */
 int leave(void);
 /* The second if TEST_FULL=1. */

@@ -184,8 +184,7 @@ CASE(trimmed_heap, .flags = WITH_MODULE_FULL | NO_SANITIZER, .env = { MAPPED })
 
 /* Set to give pages back by MADV_DONTNEED at each free, and then to use the same address. */
 CASE(jemalloc, .flags = WITH_MODULE_FULL | NO_SANITIZER,
-     .env = { "LD_PRELOAD=libjemalloc.so.2",
-	      "MALLOC_CONF=dirty_decay_ms:0,muzzy_decay_ms:0" })
+     .env = { "LD_PRELOAD=libjemalloc.so.2", "MALLOC_CONF=dirty_decay_ms:0,muzzy_decay_ms:0" })
 {
 	if (!dlsym(RTLD_DEFAULT, "mallctl"))
 		skip("jemalloc is not installed");

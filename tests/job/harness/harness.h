@@ -62,7 +62,4 @@ const char *place_of(int member);
 void set_state(int member, enum state state);
 void buffers_release(void);
 
-/* Whether KCOMM_TRANSPORTS puts this one first. */
-bool prefers(const char *transport);
-
 #endif

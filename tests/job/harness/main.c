@@ -78,6 +78,8 @@ static bool selected(const struct job *job)
 		return false;
 	if (job->test->flags & SHM_ONLY && !over_shared_memory())
 		return false;
+	if (job->test->flags & NO_ADAPTER && prefers("verbs"))
+		return false;
 	if (job->test->flags & NO_SANITIZER && SANITIZED)
 		return false;
 	if ((options.once || options.subset == VM) && job->ranks != job->test->ranks[0])

@@ -102,14 +102,22 @@ bool waiting(int from, uint64_t tag)
 uint64_t fill_queue(int to, size_t len)
 {
 	uint8_t buf[KCOMM_EAGER_LEN];
+	int64_t full_ns = 0;
 
-	for (uint64_t tag = 0;; tag++) {
+	for (uint64_t tag = 0;;) {
 		int error = perform(OP(SEND, .peer = to, .tag = tag, .flags = KCOMM_NOWAIT,
 				       .buf = fill(buf, len, tag), .len = len));
 
-		if (error == -EAGAIN)
+		if (error != -EAGAIN) {
+			OK(error);
+			full_ns = 0;
+			tag++;
+			continue;
+		}
+		/* An adapter makes room by itself, for as long as the peer has receives posted. */
+		full_ns = full_ns ?: now();
+		if (!prefers("verbs") || now() - full_ns > 500 * MSEC)
 			return tag;
-		OK(error);
 	}
 }
 
