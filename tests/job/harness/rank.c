@@ -9,7 +9,7 @@
 
 #include "harness.h"
 
-#define LINKED_RANKS_MAX 9
+#define LINKED_RANKS_MAX 12
 
 struct kcomm_ep *ep;
 int rank, ranks, next, prev;
