@@ -268,7 +268,7 @@ CASE(immediate_word, .ranks = { 2, 1 })
 /* Each match is with the youngest of many, so a search along a list would take minutes. */
 CASE(many_distinct_tags, .attr = { .unexpected_max = 256 * MIB })
 {
-	const size_t count = 300000;
+	const size_t count = prefers("verbs") ? 10000 : 300000; /* that runs only emulated */
 	struct kcomm_req *reqs = buffer(count * sizeof(*reqs));
 
 	for (size_t i = 0; rank == 0 && i < count; i++)

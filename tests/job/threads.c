@@ -55,7 +55,8 @@ static void use_clone(int index)
 	OK(kcomm_finalize(clones[index]));
 }
 
-CASE(a_clone_each, .flags = THREADS | VM)
+/* Over verbs, all their pools have to fit the usual limit on locked memory. */
+CASE(a_clone_each, .flags = THREADS | VM, .env = { "KCOMM_VERBS_POOL=512k" })
 {
 	for (int i = 0; i < WORKERS; i++)
 		OK(kcomm_clone(ep, NULL, &clones[i]));
