@@ -129,7 +129,8 @@ check() {
 	((status == 0)) || failed+=("$1")
 }
 
-need format lint
+# The tests are linted too, and configure must find what they include.
+need format lint test
 select_sources "$@"
 abi_files=() module_files=() extension_files=() peer_files=() user_files=() failed=()
 for file in "${c_files[@]}"; do

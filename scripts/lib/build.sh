@@ -12,14 +12,15 @@ variant_cflags() {
 	esac
 }
 
-# configure VARIANT [OPTION...]: only the first time; from then on make reconfigures as needed.
+# configure VARIANT [OPTION...]: the first time, and after packages have changed, since it looks for
+# optional ones. Otherwise make reconfigures as needed.
 configure() {
 	local dir=$top/build/$1 cflags
 
 	cflags=$(variant_cflags "$1")
 	need build
 	locked "$top/build/autoreconf.lock" generate_configure
-	[[ -e $dir/Makefile ]] && return
+	[[ -e $dir/Makefile && $dir/config.status -nt /var/lib/dpkg/status ]] && return
 	say "configuring build/$1"
 	mkdir -p "$dir"
 	(cd "$dir" && ../../configure --quiet --enable-werror ${cflags:+"CFLAGS=$cflags"} "${@:2}")
