@@ -3,7 +3,7 @@ TESTS += tests/launch/mpi.sh
 EXTRA_DIST += \
 	tests/launch/mpi_program.c \
 	tests/launch/isolate.sh \
-	tests/launch/lib.sh \
+	tests/launch/leaks.txt tests/launch/lib.sh \
 	tests/launch/mpi.sh \
 	tests/launch/slurm.sh
 

@@ -7,6 +7,7 @@
 . "$top/tests/launch/isolate.sh"
 
 PATH=$PWD/tests/launch:$PATH
+export LSAN_OPTIONS=suppressions=$top/tests/launch/leaks.txt:print_suppressions=0
 
 # printed LINE...: the job's output, in any order.
 printed() {
