@@ -117,8 +117,7 @@ static void retire_stale(struct work_struct *work)
 	struct llist_node *oldest = llist_reverse_order(llist_del_all(&user->stale));
 	struct kcomm_region *region, *next;
 
-	llist_for_each_entry_safe(region, next, oldest, stale)
-	{
+	llist_for_each_entry_safe(region, next, oldest, stale) {
 		kcomm_region_retire(region);
 		cond_resched();
 	}
