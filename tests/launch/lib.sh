@@ -41,10 +41,13 @@ a_rank_that_has_left_is_named() {
 	has err 'rank 1 has exited without this call of kcomm_init'
 }
 
-# The launcher may notice first, and then it is the one to explain.
+# A launcher may notice first that such a rank has exited, and mpirun then ends the job without a
+# word. Of one that lives on, only kcomm can tell.
+# shellcheck disable=SC2016 # for each rank to expand
 a_rank_that_never_joins_is_an_error() {
-	# shellcheck disable=SC2016 # for each rank to expand
-	KCOMM_JOIN_TIMEOUT=1s fails "$@" -n 3 sh -c '[ "${PMI_RANK-$PMIX_RANK}" = 1 ] || exec joiner join'
-	cat out >>err
-	has err 'within KCOMM_JOIN_TIMEOUT|exiting improperly|BAD TERMINATION'
+	local others='[ "${PMI_RANK-$PMIX_RANK}" = 1 ] || exec joiner join'
+
+	KCOMM_JOIN_TIMEOUT=1s fails "$@" -n 3 sh -c "$others"
+	KCOMM_JOIN_TIMEOUT=1s fails "$@" -n 3 sh -c "$others; exec sleep 600"
+	has err 'within KCOMM_JOIN_TIMEOUT'
 }

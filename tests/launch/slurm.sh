@@ -67,7 +67,7 @@ test_pmix_joins_repeatedly() {
 test_pmix_loses_a_rank() {
 	a_death_ends_the_job "${srun[@]}" --mpi=pmix
 	a_rank_that_has_left_is_named "${srun[@]}" --mpi=pmix
-	a_rank_that_never_joins_is_an_error "${srun[@]}" --mpi=pmix
+	a_rank_that_never_joins_is_an_error "${srun[@]}" --kill-on-bad-exit --mpi=pmix
 }
 
 test_pmi2_joins_repeatedly() {
@@ -76,7 +76,7 @@ test_pmi2_joins_repeatedly() {
 
 test_pmi2_loses_a_rank() {
 	a_death_ends_the_job "${srun[@]}" --mpi=pmi2 --kill-on-bad-exit
-	a_rank_that_never_joins_is_an_error "${srun[@]}" --mpi=pmi2
+	a_rank_that_never_joins_is_an_error "${srun[@]}" --kill-on-bad-exit --mpi=pmi2
 }
 
 test_no_plugin_says_what_to_add() {
