@@ -68,6 +68,8 @@ static int send_all(const struct kc_pmi_wire *wire, const char *text, size_t len
 {
 	int err = 0;
 
+	if (wire->out_of_step)
+		return kc_fail(-ECONNRESET, "an earlier kcomm_init() has timed out");
 	while (len && !err) {
 		ssize_t sent = send(wire->fd, text, len, MSG_NOSIGNAL);
 
@@ -170,7 +172,7 @@ int kc_pmi_wire_barrier(struct kc_pmi_wire *wire, int64_t timeout_ns)
 	int err = send_all(wire, request, strlen(request));
 
 	if (!err && !answers_within(wire, timeout_ns)) {
-		shutdown(wire->fd, SHUT_RDWR);
+		wire->out_of_step = true;
 		return kc_boot_fail_timeout(timeout_ns);
 	}
 	if (!err)

@@ -23,6 +23,18 @@ static void join(void)
 	pass_round(endpoints[count++]);
 }
 
+/* For a job that cannot form. It takes its time over the errors. */
+static void fail_to_join_twice(void)
+{
+	for (int i = 0; i < 2; i++) {
+		if (!kcomm_init(NULL, &endpoints[0]))
+			errx(EXIT_FAILURE, "joined");
+		usleep(300000);
+		warnx("%s", kcomm_last_error());
+	}
+	exit(EXIT_FAILURE);
+}
+
 static void leave(void)
 {
 	while (count)
@@ -40,6 +52,8 @@ static void take(const char *step)
 {
 	if (!strcmp(step, "join"))
 		join();
+	else if (!strcmp(step, "fail"))
+		fail_to_join_twice();
 	else if (!strcmp(step, "child"))
 		run_child();
 	else if (!strcmp(step, "nap"))

@@ -36,18 +36,19 @@ a_death_ends_the_job() {
 	fails "$@" -n 3 joiner join 1die join
 }
 
+# A launcher that ends a job may drop its last output, so these ranks write to a file.
 a_rank_that_has_left_is_named() {
-	fails "$@" -n 3 joiner join 1exit join
-	has err 'rank 1 has exited without this call of kcomm_init'
+	fails "$@" -n 3 sh -c 'exec joiner join 1exit join 2>>left'
+	has left 'rank 1 has exited without this call of kcomm_init'
 }
 
 # A launcher may notice first that such a rank has exited, and mpirun then ends the job without a
 # word. Of one that lives on, only kcomm can tell.
 # shellcheck disable=SC2016 # for each rank to expand
 a_rank_that_never_joins_is_an_error() {
-	local others='[ "${PMI_RANK-$PMIX_RANK}" = 1 ] || exec joiner join'
+	local others='[ "${PMI_RANK-$PMIX_RANK}" = 1 ] || exec joiner'
 
-	KCOMM_JOIN_TIMEOUT=1s fails "$@" -n 3 sh -c "$others"
-	KCOMM_JOIN_TIMEOUT=1s fails "$@" -n 3 sh -c "$others; exec sleep 600"
-	has err 'within KCOMM_JOIN_TIMEOUT'
+	KCOMM_JOIN_TIMEOUT=1s fails "$@" -n 3 sh -c "$others join"
+	KCOMM_JOIN_TIMEOUT=1s fails "$@" -n 3 sh -c "$others fail 2>>said; exec sleep 600"
+	has said 'within KCOMM_JOIN_TIMEOUT'
 }

@@ -68,6 +68,7 @@ test_hydra_loses_a_rank() {
 	needs mpiexec.hydra
 	a_death_ends_the_job "${hydra[@]}"
 	a_rank_that_never_joins_is_an_error "${hydra[@]}"
+	has said 'an earlier kcomm_init.. has timed out'
 }
 
 # inside_mpi COMPILER LAUNCHER...
