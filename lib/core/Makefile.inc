@@ -53,7 +53,10 @@ libkc_la_SOURCES += \
 	lib/core/status.c \
 	lib/core/stored.c \
 	lib/core/stream.c \
+	lib/core/table.c \
+	lib/core/table.h \
 	lib/core/thread.c \
+	lib/core/unmatched.c \
 	lib/core/upper.h \
 	lib/core/wait.c \
 	lib/core/wait.h \

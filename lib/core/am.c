@@ -91,7 +91,7 @@ static void run_stored(struct kcomm_ep *ep, struct kc_message *message)
 	/* Naming the destination frees the message, while the handler still has the header. */
 	if (am.header_len)
 		am.header = memcpy(header, am.header, am.header_len);
-	am.message = (void *)kc_ids_add(&ep->claims, message);
+	am.message = kc_message_claim(ep, message);
 	kc_am_run(ep, &am);
 }
 

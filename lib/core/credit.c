@@ -12,7 +12,7 @@ static size_t pool_room(const struct kcomm_ep *ep)
 	size_t windows = kc_min(KC_WINDOW * kc_max(ep->peers.count, ep->in_job ? 0 : WINDOWS_MIN),
 				cap / 4 * 3);
 	/* A sweep briefly holds the table and one of twice its size. */
-	size_t used = windows + ep->pooled + 3 * ep->match.stored_share;
+	size_t used = windows + ep->pooled + 3 * ep->match.tables.stored_share;
 
 	return cap > used ? cap - used : 0;
 }

@@ -90,6 +90,7 @@ static struct kcomm_ep *allocate(const struct kcomm_attr *attr)
 	kc_list_init(&ep->upper.notices);
 	kc_list_init(&ep->counters);
 	kc_peers_init(&ep->peers);
+	kc_match_init(&ep->match, &ep->peers);
 	kc_am_init(ep);
 	kc_heap_init(&ep->heap);
 	lock_endpoints();
@@ -106,6 +107,7 @@ static int read_settings(struct kcomm_ep *ep)
 		ep->settings.linger_ns = ep->attr.linger_ns;
 	if (ep->attr.unexpected_max)
 		ep->settings.unexpected_max = ep->attr.unexpected_max;
+	ep->match.slack = ep->settings.unexpected_max / 256;
 	return err;
 }
 
@@ -136,8 +138,6 @@ int kc_ep_create(const struct kcomm_attr *attr, struct kcomm_ep **out)
 	err = read_settings(ep);
 	if (!err)
 		err = kc_address_create(&ep->address, &ep->settings);
-	if (!err)
-		err = kc_match_init(&ep->match);
 	if (!err)
 		err = kc_status_open(ep);
 	if (!err)

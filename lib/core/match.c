@@ -1,198 +1,164 @@
 // SPDX-License-Identifier: MIT
-/* The matching table's slower half: wildcards, stored messages and sweeping. */
+/* Posted receives: where each waits, and the search among those with masks. */
 #include "core/match.h"
 
-#include <stdlib.h>
-
-#include "core/ep.h"
-
-#define MIN_BITS 8
-
-static bool in_use(const struct kc_entry *entry)
+void kc_match_init(struct kc_match *match, const struct kc_peers *peers)
 {
-	return entry->posted || entry->stored;
-}
-
-/* Moves the entries in use to a table that has room for as many again, and for more. */
-static int sweep(struct kc_match *match, size_t more)
-{
-	struct kc_entry *old = match->entries, *entries;
-	size_t old_size = old ? match->mask + 1 : 0, kept = 0, stored = 0;
-	unsigned bits = MIN_BITS;
-
-	for (size_t i = 0; i < old_size; i++) {
-		kept += in_use(&old[i]);
-		stored += old[i].stored != NULL;
-	}
-	while ((size_t)1 << bits < 4 * kept + 2 * more)
-		bits++;
-	entries = calloc((size_t)1 << bits, sizeof(*entries));
-	if (!entries)
-		return kc_fail(-ENOMEM, "out of memory for %zu different tags", kept + more);
-	match->entries = entries;
-	match->mask = ((size_t)1 << bits) - 1;
-	match->shift = 64 - bits;
-	match->room = (match->mask + 1) / 2;
-	match->stored_share = (sizeof(*entries) << bits) / kc_max(kept, 1) * stored;
-	for (size_t i = 0; i < old_size; i++)
-		if (in_use(&old[i]))
-			*kc_match_entry(match, old[i].source, old[i].tag) = old[i];
-	free(old);
-	return 0;
-}
-
-int kc_match_init(struct kc_match *match)
-{
+	match->peers = peers;
+	kc_list_init(&match->tables.all);
 	kc_list_init(&match->stored);
-	return sweep(match, 0);
+	kc_table_init(&match->any);
+	kc_table_init(&match->indexed);
 }
 
 void kc_match_release(struct kc_match *match)
 {
-	free(match->entries);
+	kc_table_release(&match->tables, &match->any);
+	kc_table_release(&match->tables, &match->indexed);
 }
 
-static struct kc_list **stored_ring(struct kc_match *match, const struct kc_message *message,
-				    int peer)
+static struct kc_table *table_of(struct kc_match *match, const struct kc_req *req)
 {
-	const struct kc_packet *packet = &message->packet;
+	int peer = req->status.peer;
 
-	return &kc_match_entry(match, kc_source(peer, kc_top_of(packet->control)), packet->word)
-			->stored;
+	return peer == KCOMM_ANY_PEER ? &match->any : &match->peers->peers[peer]->table;
 }
 
-static void ring_push(struct kc_list **ring, struct kc_list *node)
+/* Where this mask is among those in use, or else a free place, or else KC_MASKS. */
+static unsigned find_mask(const struct kc_match *match, uint64_t ignore)
 {
-	if (*ring) {
-		kc_list_append(*ring, node);
-	} else {
-		kc_list_init(node);
-		*ring = node;
+	for (unsigned used = match->masks_used; used; used &= used - 1)
+		if (match->masks[__builtin_ctz(used)].ignore == ignore)
+			return __builtin_ctz(used);
+	return __builtin_ctz(~match->masks_used);
+}
+
+static uint64_t masked_key(unsigned mask, unsigned channel)
+{
+	return (uint64_t)(mask + 1) << KC_KEY_BITS | kc_key_of(channel);
+}
+
+/* Needs room, unless the receive is there already. */
+static struct kc_req **ring_of(struct kc_match *match, const struct kc_req *req)
+{
+	struct kc_table *table = table_of(match, req);
+	uint64_t key = kc_key_of(req->channel), tag = req->status.tag;
+
+	if (req->flags & KC_REQ_INDEXED) {
+		key = masked_key(find_mask(match, req->ignore), req->channel);
+		tag &= ~req->ignore;
+	} else if (req->flags & KC_REQ_MASKED) {
+		return &table->masked;
 	}
+	return &kc_table_entry(table, key, tag)->posted;
 }
 
-static void ring_remove(struct kc_list **ring, struct kc_list *node)
+int kc_match_prepare_post(struct kc_match *match, const struct kc_req *req)
 {
-	if (*ring == node)
-		*ring = kc_list_empty(node) ? NULL : node->next;
-	kc_list_remove(node);
-}
-
-int kc_match_prepare(struct kc_match *match, const struct kc_req *req)
-{
-	bool index = req && req->status.peer == KCOMM_ANY_PEER && !(req->flags & KC_REQ_MASKED) &&
-		     !match->by_tag;
-	size_t needed = 2 + (index ? match->stored_count : 0);
-	struct kc_message *message;
-	int err = match->room < needed ? sweep(match, needed) : 0;
-
-	if (err || !index)
-		return err;
-	kc_list_for_each(message, &match->stored, of_all)
-		ring_push(stored_ring(match, message, KCOMM_ANY_PEER), &message->same_tag);
-	match->by_tag = true;
-	return 0;
-}
-
-static struct kc_req **posted_ring(struct kc_match *match, const struct kc_req *req)
-{
-	if (req->flags & KC_REQ_MASKED)
-		return &match->masked;
-	return &kc_match_entry(match, kc_source(req->status.peer, req->channel), req->status.tag)
-			->posted;
+	return kc_table_reserve(&match->tables, table_of(match, req), 1);
 }
 
 void kc_match_post(struct kc_match *match, struct kc_req *req)
 {
-	kc_posted_push(match, posted_ring(match, req), req);
+	kc_posted_push(match, ring_of(match, req), req);
 	match->wild += kc_is_wild(req);
 	kc_store(&req->state, KC_POSTED);
 }
 
 void kc_match_unpost(struct kc_match *match, struct kc_req *req)
 {
-	kc_match_unpost_from(match, posted_ring(match, req), req);
+	kc_match_unpost_from(match, ring_of(match, req), req);
 }
 
-struct kc_req *kc_match_receive(struct kc_match *match, int peer, unsigned channel, uint64_t tag)
+/* Oldest first, for as long as masks and memory last. True if any has moved. */
+static bool index_masked(struct kc_match *match, struct kc_table *table)
 {
-	struct kc_req **ring;
+	struct kc_req *first = table->masked, *req;
 
-	return kc_match_find(match, peer, channel, tag, &ring);
-}
+	while ((req = table->masked)) {
+		unsigned mask = find_mask(match, req->ignore);
 
-/* Returns what is left of steps. */
-static size_t visit_ring(struct kc_req *req, size_t steps, void (*visit)(struct kc_req *, void *),
-			 void *arg)
-{
-	struct kc_req *last = req ? req->prev : NULL;
-
-	for (; req && steps; steps--) {
-		struct kc_req *next = req == last ? NULL : req->next;
-
-		visit(req, arg);
-		req = next;
+		if (mask == KC_MASKS || kc_table_reserve(&match->tables, table, 1))
+			break;
+		match->masks_used |= 1U << mask;
+		match->masks[mask].ignore = req->ignore;
+		match->masks[mask].posted++;
+		kc_posted_remove(&table->masked, req);
+		req->flags |= KC_REQ_INDEXED;
+		kc_posted_append(ring_of(match, req), req);
 	}
-	return steps;
+	return req != first;
 }
 
-void kc_match_each(struct kc_match *match, size_t steps, void (*visit)(struct kc_req *, void *),
-		   void *arg)
+void kc_match_unindex(struct kc_match *match, struct kc_req *req)
 {
-	steps = visit_ring(match->masked, steps, visit, arg);
-	for (size_t i = 0; i <= match->mask && steps; i++)
-		steps = visit_ring(match->entries[i].posted, steps - 1, visit, arg);
+	unsigned mask = find_mask(match, req->ignore);
+
+	req->flags &= ~KC_REQ_INDEXED;
+	if (!--match->masks[mask].posted)
+		match->masks_used &= ~(1U << mask);
 }
 
-void kc_match_store(struct kc_match *match, struct kc_message *message)
+/* Returns how many of the table's list it has passed over. */
+static size_t search(struct kc_match *match, struct kc_table *table, unsigned channel, uint64_t tag,
+		     struct kc_found *found)
 {
-	ring_push(stored_ring(match, message, message->peer->index), &message->same_key);
-	if (match->by_tag)
-		ring_push(stored_ring(match, message, KCOMM_ANY_PEER), &message->same_tag);
-	kc_list_append(&match->stored, &message->of_all);
-	match->stored_count++;
-}
+	struct kc_req *req = table->masked;
+	size_t passed = 0;
 
-void kc_match_unstore(struct kc_match *match, struct kc_message *message)
-{
-	ring_remove(stored_ring(match, message, message->peer->index), &message->same_key);
-	if (match->by_tag)
-		ring_remove(stored_ring(match, message, KCOMM_ANY_PEER), &message->same_tag);
-	kc_list_remove(&message->of_all);
-	match->stored_count--;
-}
+	kc_prefer_older(found, &kc_table_seek(table, kc_key_of(channel), tag)->posted);
+	for (unsigned used = match->masks_used; used; used &= used - 1) {
+		unsigned mask = __builtin_ctz(used);
+		uint64_t rest = tag & ~match->masks[mask].ignore;
 
-static bool mask_takes_message(const struct kc_req *req, const struct kc_message *message)
-{
-	const struct kc_packet *packet = &message->packet;
-
-	return kc_kind_of(packet->control) == KC_MESSAGE &&
-	       kc_mask_takes(req, message->peer->index, kc_top_of(packet->control), packet->word);
-}
-
-struct kc_message *kc_match_message(struct kc_match *match, const struct kc_req *req,
-				    struct kc_peer *from)
-{
-	struct kc_message *message;
-	struct kc_list *oldest;
-
-	if (!(req->flags & KC_REQ_MASKED)) {
-		oldest = kc_match_seek(match, kc_source(req->status.peer, req->channel),
-				       req->status.tag)
-				 ->stored;
-		if (!oldest)
-			return NULL;
-		return from ? container_of(oldest, struct kc_message, same_key) :
-			      container_of(oldest, struct kc_message, same_tag);
+		kc_prefer_older(found,
+				&kc_table_seek(table, masked_key(mask, channel), rest)->posted);
 	}
-	if (from) {
-		kc_list_for_each(message, &from->stored, of_peer)
-			if (mask_takes_message(req, message))
-				return message;
-	} else {
-		kc_list_for_each(message, &match->stored, of_all)
-			if (mask_takes_message(req, message))
-				return message;
+	for (; kc_is_older(req, *found); passed++) {
+		if (kc_mask_takes(req, channel, tag)) {
+			*found = (struct kc_found){ req, &table->masked };
+			break;
+		}
+		req = req->next == table->masked ? NULL : req->next;
 	}
-	return NULL;
+	return passed;
+}
+
+static struct kc_found search_and_index(struct kc_match *match, struct kc_table *table,
+					unsigned channel, uint64_t tag, struct kc_found so_far)
+{
+	struct kc_found found = so_far;
+
+	if (search(match, table, channel, tag, &found) <= KC_SHORT_WALK ||
+	    !index_masked(match, table))
+		return found;
+	search(match, table, channel, tag, &so_far);
+	return so_far;
+}
+
+struct kc_found kc_match_search(struct kc_match *match, struct kc_peer *from, unsigned channel,
+				uint64_t tag)
+{
+	struct kc_found found = { 0 };
+
+	found = search_and_index(match, &from->table, channel, tag, found);
+	return search_and_index(match, &match->any, channel, tag, found);
+}
+
+struct kc_req *kc_match_receive(struct kc_match *match, struct kc_peer *from, unsigned channel,
+				uint64_t tag)
+{
+	return kc_match_find(match, from, channel, tag).req;
+}
+
+void kc_match_each(struct kc_match *match, size_t steps, kc_visit *visit, void *arg)
+{
+	struct kc_table *table;
+
+	kc_list_for_each(table, &match->tables.all, node) {
+		if (table != &match->indexed)
+			steps = kc_table_each(table, steps, visit, arg);
+		if (!steps)
+			return;
+	}
 }

@@ -2,24 +2,32 @@
 /*
  * Which receive takes which message.
  *
- * One open-addressed table, keyed by peer, channel and tag, holds a queue of posted
- * receives and a queue of stored messages for each key. KCOMM_ANY_PEER is a key like any
- * other peer. Receives with a tag mask wait in one list. Entries stay when they are empty,
- * since tags recur, and are swept out when the table fills.
+ * Each peer has a table, which holds a queue of posted receives and a queue of stored messages
+ * for each channel and tag. Receives from KCOMM_ANY_PEER have a table of their own.
+ *
+ * Wildcards mostly match in order, so they start with a walk from the oldest, and get an index
+ * only once walks turn out long. Receives with a tag mask then move from their table's list to
+ * entries under the masked tag, and a message costs a seek for each mask. Stored messages are
+ * filed a second time, by just what the wildcard compares.
  */
 #ifndef KC_CORE_MATCH_H
 #define KC_CORE_MATCH_H
 
-#include "core/request.h"
+#include "core/peer.h"
 #include "transport/transport.h"
 
-struct kc_peer;
+#define KC_SHORT_WALK 8
+#define KC_MASKS 16
+#define KC_INDEXES 2
 
 /* A packet that came before its receive or its handler. */
 struct kc_message {
 	/* Rings with no head node, since entries move. */
-	struct kc_list same_key;
-	struct kc_list same_tag;
+	union {
+		struct kc_list same_key;
+		uint64_t claim; /* its handle, once it has one */
+	};
+	struct kc_list indexed[KC_INDEXES];
 	struct kc_list of_peer;
 	struct kc_list of_all; /* or, for an active message, of its id */
 	struct kc_peer *peer;
@@ -27,64 +35,38 @@ struct kc_message {
 	uint64_t body[];
 };
 
-struct kc_entry {
-	uint64_t source; /* 0 in a free entry */
-	uint64_t tag;
-	struct kc_req *posted; /* the oldest of a ring */
-	struct kc_list *stored;
+/* What a search of the stored messages compares. */
+struct kc_index {
+	enum { KC_NO_INDEX, KC_BY_TAG, KC_BY_PEER_AND_TAG, KC_BY_PEER_AND_ID } by;
+	uint64_t ignore;
 };
 
 struct kc_match {
-	struct kc_entry *entries;
-	size_t mask;
-	unsigned shift;
-	size_t room; /* entries that may yet be taken before a sweep */
 	uint64_t next_order;
 	size_t wild; /* receives posted with KCOMM_ANY_PEER or a mask */
-	struct kc_req *masked;
-	struct kc_list stored;
 	size_t stored_count;
-	size_t stored_share; /* bytes of the table that they needed, at the last sweep */
-	bool by_tag; /* stored messages are under KCOMM_ANY_PEER too, from its first use on */
+	unsigned masks_used; /* a bit for each of masks */
+	struct kc_table any;
+
+	const struct kc_peers *peers;
+	struct kc_tables tables;
+	struct {
+		uint64_t ignore;
+		size_t posted;
+	} masks[KC_MASKS];
+
+	struct kc_list stored;
+	struct kc_table indexed;
+	struct kc_index indexes[KC_INDEXES];
+	unsigned stalest; /* the index to give up for a new one */
+	size_t slack; /* bytes of tables that stored messages may leave behind */
+	size_t walked; /* steps of long walks since one was made */
 };
 
-kc_inline uint64_t kc_source(int peer, unsigned channel)
-{
-	return (uint64_t)(uint32_t)peer << 32 | 1 << 16 | channel;
-}
-
-/* The key's entry, or the free one that would become it. */
-kc_inline struct kc_entry *kc_match_seek(const struct kc_match *match, uint64_t source,
-					 uint64_t tag)
-{
-	size_t at = (tag * 0x9e3779b97f4a7c15 + source * 0x5851f42d4c957f2d) >> match->shift;
-	struct kc_entry *entry = &match->entries[at];
-
-	while (unlikely(entry->tag != tag || entry->source != source) && entry->source) {
-		at = (at + 1) & match->mask;
-		entry = &match->entries[at];
-	}
-	return entry;
-}
-
-/* Needs room. */
-kc_inline struct kc_entry *kc_match_entry(struct kc_match *match, uint64_t source, uint64_t tag)
-{
-	struct kc_entry *entry = kc_match_seek(match, source, tag);
-
-	if (unlikely(!entry->source)) {
-		entry->source = source;
-		entry->tag = tag;
-		match->room--;
-	}
-	return entry;
-}
-
-kc_inline void kc_posted_push(struct kc_match *match, struct kc_req **ring, struct kc_req *req)
+kc_inline void kc_posted_append(struct kc_req **ring, struct kc_req *req)
 {
 	struct kc_req *oldest = *ring;
 
-	req->order = match->next_order++;
 	if (!oldest) {
 		req->next = req->prev = *ring = req;
 		return;
@@ -93,6 +75,12 @@ kc_inline void kc_posted_push(struct kc_match *match, struct kc_req **ring, stru
 	req->prev = oldest->prev;
 	req->prev->next = req;
 	oldest->prev = req;
+}
+
+kc_inline void kc_posted_push(struct kc_match *match, struct kc_req **ring, struct kc_req *req)
+{
+	req->order = match->next_order++;
+	kc_posted_append(ring, req);
 }
 
 kc_inline void kc_posted_remove(struct kc_req **ring, struct kc_req *req)
@@ -114,62 +102,95 @@ kc_inline bool kc_is_wild(const struct kc_req *req)
 	return req->flags & KC_REQ_MASKED || req->status.peer == KCOMM_ANY_PEER;
 }
 
-kc_inline bool kc_mask_takes(const struct kc_req *req, int peer, unsigned channel, uint64_t tag)
+kc_inline bool kc_mask_takes(const struct kc_req *req, unsigned channel, uint64_t tag)
 {
-	return !((req->status.tag ^ tag) & ~req->ignore) && req->channel == channel &&
-	       (req->status.peer == peer || req->status.peer == KCOMM_ANY_PEER);
+	return !((req->status.tag ^ tag) & ~req->ignore) && req->channel == channel;
 }
 
-/* The oldest receive that would take such a message, and the ring that it is in. */
-kc_inline struct kc_req *kc_match_find(struct kc_match *match, int peer, unsigned channel,
-				       uint64_t tag, struct kc_req ***ring)
-{
-	struct kc_req **any, *best, *req;
+/* A receive, and the ring that it is in. */
+struct kc_found {
+	struct kc_req *req;
+	struct kc_req **ring;
+};
 
-	*ring = &kc_match_seek(match, kc_source(peer, channel), tag)->posted;
-	best = **ring;
+kc_inline bool kc_is_older(const struct kc_req *req, struct kc_found found)
+{
+	return req && (!found.req || req->order < found.req->order);
+}
+
+kc_inline void kc_prefer_older(struct kc_found *found, struct kc_req **ring)
+{
+	if (kc_is_older(*ring, *found))
+		*found = (struct kc_found){ *ring, ring };
+}
+
+/* Tries the oldest of a table's masked receives. False if the others have to be tried too. */
+kc_inline bool kc_try_masked(struct kc_found *found, struct kc_table *table, unsigned channel,
+			     uint64_t tag)
+{
+	struct kc_req *req = table->masked;
+
+	if (!kc_is_older(req, *found))
+		return true;
+	if (!kc_mask_takes(req, channel, tag))
+		return req->next == req;
+	*found = (struct kc_found){ req, &table->masked };
+	return true;
+}
+
+/* The oldest receive that would take such a message. It may sweep tables. */
+struct kc_found kc_match_search(struct kc_match *match, struct kc_peer *from, unsigned channel,
+				uint64_t tag);
+
+/* The same, with no call in the common cases. */
+kc_inline struct kc_found kc_match_find(struct kc_match *match, struct kc_peer *from,
+					unsigned channel, uint64_t tag)
+{
+	struct kc_req **ring = &kc_table_seek(&from->table, kc_key_of(channel), tag)->posted;
+	struct kc_found found = { *ring, ring };
+
 	if (!match->wild)
-		return best;
-	any = &kc_match_seek(match, kc_source(KCOMM_ANY_PEER, channel), tag)->posted;
-	if (*any && (!best || (*any)->order < best->order)) {
-		*ring = any;
-		best = *any;
-	}
-	for (req = match->masked; req && (!best || req->order < best->order);) {
-		if (kc_mask_takes(req, peer, channel, tag)) {
-			*ring = &match->masked;
-			return req;
-		}
-		req = req->next == match->masked ? NULL : req->next;
-	}
-	return best;
+		return found;
+	kc_prefer_older(&found, &kc_table_seek(&match->any, kc_key_of(channel), tag)->posted);
+	if (likely(!match->masks_used && kc_try_masked(&found, &from->table, channel, tag) &&
+		   kc_try_masked(&found, &match->any, channel, tag)))
+		return found;
+	return kc_match_search(match, from, channel, tag);
 }
+
+void kc_match_unindex(struct kc_match *match, struct kc_req *req);
 
 kc_inline void kc_match_unpost_from(struct kc_match *match, struct kc_req **ring,
 				    struct kc_req *req)
 {
 	kc_posted_remove(ring, req);
 	match->wild -= kc_is_wild(req);
+	if (unlikely(req->flags & KC_REQ_INDEXED))
+		kc_match_unindex(match, req);
 	kc_store(&req->state, KC_ENDING);
 }
 
-int kc_match_init(struct kc_match *match);
+/* match.c: posted receives. match is zeroed. */
+void kc_match_init(struct kc_match *match, const struct kc_peers *peers);
 void kc_match_release(struct kc_match *match);
-/* Call it before a post, with that receive, and before a store, with NULL. */
-int kc_match_prepare(struct kc_match *match, const struct kc_req *req);
-
+int kc_match_prepare_post(struct kc_match *match, const struct kc_req *req);
 void kc_match_post(struct kc_match *match, struct kc_req *req);
 void kc_match_unpost(struct kc_match *match, struct kc_req *req);
 /* kc_match_find(), out of line. */
-struct kc_req *kc_match_receive(struct kc_match *match, int peer, unsigned channel, uint64_t tag);
-/* Visits posted receives, at a step for each and for each entry. visit may unpost its own. */
-void kc_match_each(struct kc_match *match, size_t steps, void (*visit)(struct kc_req *, void *),
-		   void *arg);
+struct kc_req *kc_match_receive(struct kc_match *match, struct kc_peer *from, unsigned channel,
+				uint64_t tag);
+/* kc_table_each(), over all tables. */
+void kc_match_each(struct kc_match *match, size_t steps, kc_visit *visit, void *arg);
 
+/* unmatched.c: stored messages. The caller has put each on its peer's list. */
+int kc_match_prepare_store(struct kc_match *match, struct kc_peer *from);
 void kc_match_store(struct kc_match *match, struct kc_message *message);
 void kc_match_unstore(struct kc_match *match, struct kc_message *message);
 /* The oldest message that req would take. from is its peer, or NULL for any. */
 struct kc_message *kc_match_message(struct kc_match *match, const struct kc_req *req,
 				    struct kc_peer *from);
+/* The one that its sender gave this id. Those that have none count as 0. */
+struct kc_message *kc_match_message_by_id(struct kc_match *match, struct kc_peer *from,
+					  uint64_t id);
 
 #endif

@@ -45,11 +45,11 @@ void kc_peer_cut(struct kcomm_ep *ep, struct kc_peer *peer)
 	peer->conn = NULL;
 	peer->fast = peer->local = NULL;
 	peer->gone = true;
-	peer->watched = false;
+	kc_peer_set_watched(ep, peer, false);
 	ep->peers.living--;
 	ep->peers.losses++;
 	ep->peers.last_gone = peer->index;
-	ep->peers.all_watched &= !ep->network.open;
+	ep->peers.all_watched &= !ep->network.open || ep->peers.watched_ranks;
 	ep->pooled -= peer->widened;
 	ep->events++;
 	fail_works(ep, &peer->outgoing);
@@ -79,12 +79,14 @@ static bool read_last_packets(struct kcomm_ep *ep, struct kc_peer *peer)
 	return moving || peer->expelled;
 }
 
-static void find_oldest_wildcard(struct kc_req *req, void *arg)
+static void fail_for_its_peer(struct kc_req *req, void *ep)
 {
-	struct kc_req **oldest = arg;
+	kc_recv_fail(ep, req, req->status.peer, -ECONNRESET);
+}
 
-	if (req->status.peer == KCOMM_ANY_PEER && (!*oldest || req->order < (*oldest)->order))
-		*oldest = req;
+void kc_peer_fail_receives(struct kcomm_ep *ep, struct kc_peer *peer)
+{
+	kc_table_each(&peer->table, SIZE_MAX, fail_for_its_peer, ep);
 }
 
 static void report_end(struct kcomm_ep *ep, struct kc_peer *peer)
@@ -100,7 +102,7 @@ static void report_end(struct kcomm_ep *ep, struct kc_peer *peer)
 	if (!ep->attr.on_peer && peer->orderly)
 		return;
 	if (!ep->attr.on_peer && ep->match.wild)
-		kc_match_each(&ep->match, SIZE_MAX, find_oldest_wildcard, &oldest);
+		oldest = kc_table_oldest(&ep->match.any);
 	if (oldest)
 		kc_recv_fail(ep, oldest, peer->index, -ECONNRESET);
 	else
@@ -153,6 +155,7 @@ void kc_peers_part(struct kcomm_ep *ep)
 		peer->orderly &= !peer->expelled;
 		kc_peer_cut(ep, peer);
 		report_end(ep, peer);
+		kc_peer_fail_receives(ep, peer);
 	}
 	if (ep->network.open && ep->match.wild)
 		kc_peers_watch_all(ep);
@@ -172,17 +175,11 @@ static bool is_sending_to_itself(const struct kcomm_ep *ep)
 			kc_credit_spent(self) != kc_credit_arrived(self));
 }
 
-static void fail_if_hopeless(struct kc_req *req, void *arg)
+static void fail_for_the_last_peer(struct kc_req *req, void *arg)
 {
 	struct kcomm_ep *ep = arg;
-	int peer = req->status.peer;
 
-	if (peer != KCOMM_ANY_PEER) {
-		if (ep->peers.peers[peer]->gone)
-			kc_recv_fail(ep, req, peer, -ECONNRESET);
-	} else if (is_alone(ep) && !ep->check_lonely) {
-		kc_recv_fail(ep, req, ep->peers.last_gone, -ECONNRESET);
-	}
+	kc_recv_fail(ep, req, ep->peers.last_gone, -ECONNRESET);
 }
 
 void kc_peers_fail_receives(struct kcomm_ep *ep)
@@ -191,7 +188,8 @@ void kc_peers_fail_receives(struct kcomm_ep *ep)
 	ep->check_lonely =
 		is_alone(ep) && ep->match.wild && (ep->quiet || is_sending_to_itself(ep));
 	ep->chores |= ep->check_lonely;
-	kc_match_each(&ep->match, SIZE_MAX, fail_if_hopeless, ep);
+	if (is_alone(ep) && !ep->check_lonely)
+		kc_table_each(&ep->match.any, SIZE_MAX, fail_for_the_last_peer, ep);
 }
 
 bool kc_peers_fail_wildcard(struct kcomm_ep *ep, struct kc_req *req, bool peeking)

@@ -46,6 +46,10 @@ static bool grow(struct kc_peers *peers)
 	if (!array)
 		return false;
 	peers->contacts = array;
+	array = reallocarray(peers->vacant, size, sizeof(*peers->vacant));
+	if (!array)
+		return false;
+	peers->vacant = array;
 	peers->size = size;
 	return true;
 }
@@ -54,10 +58,8 @@ static int add_new(struct kcomm_ep *ep, const struct kc_address *address)
 {
 	struct kc_peers *peers = &ep->peers;
 	struct kc_contact *contact = NULL;
-	unsigned index = peers->first_free;
+	unsigned index = peers->vacancies ? peers->vacant[peers->vacancies - 1] : (int)peers->count;
 
-	while (index < peers->count && peers->contacts[index])
-		index++;
 	if (index == KC_PEERS_MAX)
 		return kc_fail(-ENOBUFS, "an endpoint has at most %d peers", KC_PEERS_MAX);
 	if (index < peers->size || grow(peers))
@@ -72,7 +74,7 @@ static int add_new(struct kcomm_ep *ep, const struct kc_address *address)
 	}
 	peers->contacts[index] = contact;
 	peers->peers[index] = NULL;
-	peers->first_free = index + 1;
+	peers->vacancies -= index < peers->count;
 	peers->count = kc_max(peers->count, index + 1);
 	peers->living++;
 	if (!ep->mode)
@@ -99,10 +101,10 @@ int kc_peers_add(struct kcomm_ep *ep, const struct kc_address *address)
 
 static void init_lists(struct kc_peer *peer)
 {
-	struct kc_list *lists[] = { &peer->holding,  &peer->busy,   &peer->outgoing,
-				    &peer->incoming, &peer->stored, &peer->fills,
-				    &peer->filling,  &peer->ending, &peer->joining,
-				    &peer->readable };
+	struct kc_list *lists[] = { &peer->holding,  &peer->busy,      &peer->outgoing,
+				    &peer->incoming, &peer->stored,    &peer->fills,
+				    &peer->filling,  &peer->ending,    &peer->joining,
+				    &peer->readable, &peer->unhandled, &peer->claimed };
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		kc_list_init(lists[i]);
@@ -146,6 +148,7 @@ static struct kc_peer *create(struct kcomm_ep *ep, int index, struct kc_transpor
 	if (!peer)
 		return NULL;
 	init_lists(peer);
+	kc_table_init(&peer->table);
 	peer->index = index;
 	peer->id = ep->peers.contacts[index]->address.name.id;
 	peer->credit = KC_WINDOW;
@@ -203,6 +206,13 @@ int kc_peer_get(struct kcomm_ep *ep, int index, struct kc_peer **peer)
 	return *peer ? 0 : kc_fail(-ENOMEM, "out of memory for peer %d", index);
 }
 
+void kc_peer_set_watched(struct kcomm_ep *ep, struct kc_peer *peer, bool watched)
+{
+	if (peer->index < ep->ranks && peer->index != ep->rank)
+		ep->peers.watched_ranks += watched - peer->watched;
+	peer->watched = watched;
+}
+
 int kc_peer_connect(struct kc_peer *peer, bool sending)
 {
 	int err;
@@ -210,9 +220,11 @@ int kc_peer_connect(struct kc_peer *peer, bool sending)
 	if (peer->gone)
 		return 0;
 	err = peer->conn->transport->ops->connect(peer->conn, sending);
-	peer->watched |= !err;
-	peer->sending |= !err && sending;
-	return err;
+	if (err)
+		return err;
+	kc_peer_set_watched(peer->conn->transport->config.core, peer, true);
+	peer->sending |= sending;
+	return 0;
 }
 
 static int watch(struct kcomm_ep *ep, int rank, bool lookout)
@@ -233,7 +245,6 @@ static int watch(struct kcomm_ep *ep, int rank, bool lookout)
 int kc_peers_watch_all(struct kcomm_ep *ep)
 {
 	int err = 0, lookout = -1;
-	bool watching = false;
 
 	if (ep->peers.all_watched)
 		return 0;
@@ -244,17 +255,16 @@ int kc_peers_watch_all(struct kcomm_ep *ep)
 		if (kc_peer_is_local(ep, rank))
 			err = watch(ep, rank, false);
 		peer = ep->peers.peers[rank];
-		watching |= peer && peer->watched;
 		if (lookout < 0 && !(peer && peer->gone))
 			lookout = rank;
 	}
-	if (!err && !watching && lookout >= 0)
+	if (!err && !ep->peers.watched_ranks && lookout >= 0)
 		err = watch(ep, lookout, true);
 	ep->peers.all_watched = !err;
 	return err;
 }
 
-/* Its receives have been failed, or soon will be. */
+/* Its receives have been failed. */
 static void remove_peer(struct kcomm_ep *ep, int index)
 {
 	struct kc_peers *peers = &ep->peers;
@@ -262,6 +272,7 @@ static void remove_peer(struct kcomm_ep *ep, int index)
 
 	if (peer) {
 		kc_messages_drop(ep, peer);
+		kc_table_release(&ep->match.tables, &peer->table);
 		kc_list_remove(&peer->ending);
 		kc_list_remove(&peer->joining);
 		free(peer->cause);
@@ -275,7 +286,7 @@ static void remove_peer(struct kcomm_ep *ep, int index)
 	free(peers->contacts[index]);
 	peers->contacts[index] = NULL;
 	peers->peers[index] = NULL;
-	peers->first_free = kc_min(peers->first_free, index);
+	peers->vacant[peers->vacancies++] = index;
 	if (index < KC_STATUS_PEERS)
 		ep->status->peers[index] = (struct kc_status_peer){ 0 };
 }
@@ -295,6 +306,7 @@ void kc_peers_release(struct kcomm_ep *ep)
 			remove_peer(ep, index);
 	free(peers->peers);
 	free(peers->contacts);
+	free(peers->vacant);
 }
 
 /* ---- Upcalls ---- */
@@ -316,7 +328,8 @@ static struct kc_conn *on_accepted(void *core, struct kc_transport *transport,
 		kc_peer_move(ep, peer, transport);
 	if (peer->conn->transport != transport)
 		return NULL;
-	peer->watched |= !peer->local;
+	if (!peer->local)
+		kc_peer_set_watched(ep, peer, true);
 	if (stranger && ep->attr.on_peer) {
 		kc_list_append(&ep->peers.joined, &peer->joining);
 		kc_chore(ep);
@@ -433,6 +446,7 @@ int kcomm_peer_remove(struct kcomm_ep *ep, int index)
 	peer = ep->peers.peers[index];
 	if (peer && !peer->gone) {
 		kc_peer_cut(ep, peer);
+		kc_peer_fail_receives(ep, peer);
 		kc_peers_fail_receives(ep);
 	}
 	remove_peer(ep, index);

@@ -5,7 +5,7 @@
 
 #include <kcomm.h>
 
-#include "core/request.h"
+#include "core/table.h"
 #include "transport/shm/shm.h"
 #include "util/chooser.h"
 #include "util/hash.h"
@@ -40,6 +40,7 @@ struct kc_peer {
 	bool orderly; /* it went by closing */
 	bool expelled;
 	bool lookout; /* dialled only so that a wildcard receive would not wait for nobody */
+	struct kc_table table; /* its receives and messages: see match.h */
 	uint64_t id;
 	struct kc_conn *conn; /* NULL once it is gone */
 	struct kc_shm_conn *local; /* conn, if it is on this node */
@@ -58,7 +59,9 @@ struct kc_peer {
 	struct kc_list busy; /* on the endpoint's list while a line holds work */
 	struct kc_list outgoing; /* works posted here, oldest first */
 	struct kc_list incoming; /* works that the peer set off */
-	struct kc_list stored; /* its messages that wait here */
+	struct kc_list stored; /* its messages that wait here for a receive */
+	struct kc_list unhandled; /* for a handler */
+	struct kc_list claimed; /* under a claim */
 	struct kc_list fills; /* works that wait for its bytes */
 	struct kc_list filling; /* on the endpoint's list while there are any */
 
@@ -97,7 +100,9 @@ struct kc_peers {
 	struct kc_contact *by_id;
 	unsigned count; /* indices are below this */
 	unsigned size;
-	unsigned first_free; /* no index below this is free */
+	int *vacant; /* a stack of the free indices below count */
+	unsigned vacancies;
+	unsigned watched_ranks; /* other than this one */
 	unsigned living; /* contacts not known to be gone */
 	unsigned losses; /* goes up when a peer ends or is removed */
 	int last_gone;
@@ -124,6 +129,7 @@ int kc_peer_get(struct kcomm_ep *ep, int index, struct kc_peer **peer);
 int kc_peer_connect(struct kc_peer *peer, bool sending);
 /* Puts a peer that is not local on this network, in place of one that it has not used. */
 int kc_peer_move(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_transport *transport);
+void kc_peer_set_watched(struct kcomm_ep *ep, struct kc_peer *peer, bool watched);
 /* Watches all whose death should fail a wildcard receive. */
 int kc_peers_watch_all(struct kcomm_ep *ep);
 void kc_peers_release(struct kcomm_ep *ep);
@@ -137,7 +143,9 @@ void kc_peer_cut(struct kcomm_ep *ep, struct kc_peer *peer);
 void kc_peers_part(struct kcomm_ep *ep);
 /* Fails a wildcard receive, not yet posted, for an earlier death. True if it did. */
 bool kc_peers_fail_wildcard(struct kcomm_ep *ep, struct kc_req *req, bool peeking);
-/* Fails the receives that nobody is left to match. */
+/* Fails the receives that name a peer which is gone. */
+void kc_peer_fail_receives(struct kcomm_ep *ep, struct kc_peer *peer);
+/* Fails the wildcard receives, if nobody is left to match them. */
 void kc_peers_fail_receives(struct kcomm_ep *ep);
 void kc_peers_announce_joins(struct kcomm_ep *ep);
 void kc_peers_announce_ends(struct kcomm_ep *ep);

@@ -83,12 +83,13 @@ kc_inline enum meeting deliver_whole(struct kcomm_ep *ep, struct kc_peer *peer,
 {
 	struct kcomm_status status = { .peer = peer->index, .tag = packet->word };
 	size_t front = packet->control & KC_HAS_DATA ? sizeof(status.data) : 0;
-	struct kc_req **ring, *req = kc_match_find(&ep->match, peer->index,
-						   kc_top_of(packet->control), packet->word, &ring);
+	struct kc_found found =
+		kc_match_find(&ep->match, peer, kc_top_of(packet->control), packet->word);
+	struct kc_req *req = found.req;
 
 	if (unlikely(!req))
 		return UNWANTED;
-	if (unlikely(req->flags & ~(KC_REQ_TELLS | KC_REQ_OWNED | KC_REQ_MASKED) ||
+	if (unlikely(req->flags & ~(KC_REQ_TELLS | KC_REQ_OWNED | KC_REQ_MASKED | KC_REQ_INDEXED) ||
 		     packet->len < front || packet->len - front > req->status.len))
 		return UNUSUAL;
 	status.len = packet->len - front;
@@ -98,7 +99,7 @@ kc_inline enum meeting deliver_whole(struct kcomm_ep *ep, struct kc_peer *peer,
 		status.flags = KCOMM_DATA;
 		ep->stats->eager_received_bytes -= front; /* account() adds the whole packet */
 	}
-	kc_match_unpost_from(&ep->match, ring, req);
+	kc_match_unpost_from(&ep->match, found.ring, req);
 	kc_copy(status.buf, (const char *)packet->body + front, status.len);
 	kc_complete_well(ep, req, status);
 	return MET;
@@ -137,7 +138,7 @@ kc_inline bool ends_alone(size_t count, uint32_t next)
 static kc_noinline void drain_any(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 {
 	struct kc_peer *peer = conn->conn.owner;
-	uint64_t source = kc_source(peer->index, 0), head;
+	uint64_t head;
 	size_t seen = 0, count = 0, bytes = 0;
 	int budget = DRAIN_BUDGET;
 
@@ -150,8 +151,8 @@ static kc_noinline void drain_any(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 			break;
 		}
 		if (likely(kc_is_bare(packet.control, KC_MESSAGE) && !ep->match.wild)) {
-			struct kc_entry *entry = kc_match_seek(
-				&ep->match, source | kc_top_of(packet.control), packet.word);
+			struct kc_entry *entry = kc_table_seek(
+				&peer->table, kc_key_of(kc_top_of(packet.control)), packet.word);
 
 			/* The caller has news, and may post for this one before it polls again. */
 			if (unlikely(!entry->posted) && count)
@@ -236,7 +237,7 @@ static kc_noinline void drain_tiny(struct kcomm_ep *ep, struct kc_shm_conn *conn
 
 	while ((halves = kc_ring_peek_tiny(ring, next, &packet))) {
 		if (!entry || entry->tag != packet.word)
-			entry = kc_match_seek(&ep->match, kc_source(peer->index, 0), packet.word);
+			entry = kc_table_seek(&peer->table, kc_key_of(0), packet.word);
 		req = fill_oldest(entry, &packet, 0);
 		if (unlikely(!req))
 			break;

@@ -83,6 +83,9 @@ void kc_message_refuse(struct kcomm_ep *ep, struct kc_peer *peer,
 		       const struct kc_envelope *envelope, int error);
 /* Takes it off every list, so that nothing else finds it. */
 void kc_message_unfile(struct kcomm_ep *ep, struct kc_message *message);
+/* Unfiles it, and returns its handle. Needs room for one more claim. */
+void *kc_message_claim(struct kcomm_ep *ep, struct kc_message *message);
+void kc_message_unclaim(struct kcomm_ep *ep, struct kc_message *message);
 void kc_message_free(struct kcomm_ep *ep, struct kc_message *message);
 /* Drops the peer's stored and claimed messages. */
 void kc_messages_drop(struct kcomm_ep *ep, struct kc_peer *peer);

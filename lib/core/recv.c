@@ -130,16 +130,16 @@ static void claim(struct kcomm_ep *ep, struct kc_req *probe, struct kc_message *
 {
 	if (probe->state == KC_POSTED)
 		kc_match_unpost(&ep->match, probe);
-	kc_message_unfile(ep, message);
 	describe(probe, message->peer, envelope);
-	probe->status.buf = (void *)kc_ids_add(&ep->claims, message);
+	probe->status.buf = kc_message_claim(ep, message);
 	kc_complete(ep, probe, 0);
 }
 
 static int store(struct kcomm_ep *ep, struct kc_peer *peer, const struct kc_packet *packet,
 		 const struct kc_envelope *envelope, struct kc_req *claimer)
 {
-	int err = claimer ? kc_ids_reserve(&ep->claims, 1) : kc_match_prepare(&ep->match, NULL);
+	int err =
+		claimer ? kc_ids_reserve(&ep->claims, 1) : kc_match_prepare_store(&ep->match, peer);
 	struct kc_message *message = err ? NULL : kc_message_new(ep, peer, packet);
 
 	if (!message)
@@ -160,8 +160,8 @@ int kc_on_message(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *p
 	if (!err && unlikely(kc_top_of(packet->control) == KC_NOTICE_CHANNEL))
 		return kc_notice_deliver(ep, peer->index, packet->word, envelope.data);
 	while (!err && outcome == PASSED) {
-		struct kc_req *req = kc_match_receive(&ep->match, peer->index,
-						      kc_top_of(packet->control), packet->word);
+		struct kc_req *req = kc_match_receive(&ep->match, peer, kc_top_of(packet->control),
+						      packet->word);
 
 		if (unlikely(ep->mode & KC_CLOSING)) {
 			kc_message_refuse(ep, peer, &envelope, -ECONNRESET);
@@ -250,7 +250,7 @@ static int post_claimed(struct kcomm_ep *ep, const struct kcomm_op *op, struct k
 
 	if (!message)
 		return kc_fail(-EINVAL, "message is not a handle that is still to be received");
-	kc_ids_remove(&ep->claims, (uintptr_t)op->message);
+	kc_message_unclaim(ep, message);
 	adopt_buffer(ep, op, cursor, req);
 	kc_envelope_read(&envelope, &message->packet);
 	deliver(ep, message->peer, req, &envelope);
@@ -274,7 +274,7 @@ static int prepare(struct kcomm_ep *ep, const struct kcomm_op *op, struct kc_pee
 		err = kc_peer_connect(peer, false);
 	if (!err && op->flags & KCOMM_CLAIM)
 		err = kc_ids_reserve(&ep->claims, 1);
-	return err ? err : kc_match_prepare(&ep->match, req);
+	return err ? err : kc_match_prepare_post(&ep->match, req);
 }
 
 int kc_post_recv(struct kcomm_ep *ep, const struct kcomm_op *op, struct kc_peer *peer,

@@ -27,6 +27,7 @@ enum {
 	KC_REQ_CLAIM = 1 << 7,
 	KC_REQ_MULTI = 1 << 8,
 	KC_REQ_PART = 1 << 9, /* one message of a multi-receive */
+	KC_REQ_INDEXED = 1 << 10, /* masked, and moved to an entry: see match.h */
 };
 
 #define KC_REQ_TELLS (KC_REQ_CQ | KC_REQ_HANDLER | KC_REQ_COUNTER)

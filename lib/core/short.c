@@ -61,14 +61,14 @@ kc_inline bool try_send(struct kcomm_ep *ep, struct kc_peer *peer, uint32_t cont
 }
 
 /* Where a plain receive would queue, or NULL if posting it takes more than that. */
-kc_inline struct kc_entry *entry_for(struct kcomm_ep *ep, struct kc_peer *peer, uint64_t source,
-				     uint64_t tag, const void *buf, size_t len)
+kc_inline struct kc_entry *entry_for(struct kc_peer *peer, unsigned channel, uint64_t tag,
+				     const void *buf, size_t len)
 {
 	struct kc_entry *entry;
 
-	if (unlikely(!peer || !peer->watched || !buf || len > SSIZE_MAX || !ep->match.room))
+	if (unlikely(!peer || !peer->watched || !buf || len > SSIZE_MAX || !peer->table.room))
 		return NULL;
-	entry = kc_match_entry(&ep->match, source, tag);
+	entry = kc_table_entry(&peer->table, kc_key_of(channel), tag);
 	return unlikely(entry->stored) ? NULL : entry;
 }
 
@@ -76,9 +76,8 @@ kc_inline struct kc_entry *entry_for(struct kcomm_ep *ep, struct kc_peer *peer, 
 kc_inline bool try_recv(struct kcomm_ep *ep, struct kc_peer *peer, int index, uint64_t tag,
 			void *buf, size_t len, struct kc_req *req)
 {
-	struct kc_entry *entry = unlikely(tag == KCOMM_ANY_TAG) ?
-					 NULL :
-					 entry_for(ep, peer, kc_source(index, 0), tag, buf, len);
+	struct kc_entry *entry =
+		unlikely(tag == KCOMM_ANY_TAG) ? NULL : entry_for(peer, 0, tag, buf, len);
 
 	if (unlikely(!entry))
 		return false;
@@ -343,17 +342,18 @@ kc_inline struct kc_req **wild_ring_for(struct kcomm_ep *ep, struct kc_peer *pee
 					const struct kcomm_op *op)
 {
 	const struct kc_peers *peers = &ep->peers;
+	struct kc_table *table = peer ? &peer->table : &ep->match.any;
 	bool watched = peer ? peer->watched :
 			      op->peer == KCOMM_ANY_PEER && peers->all_watched &&
 				       peers->living > 1 && kc_list_empty(&peers->ended) &&
 				       !(ep->mode & KC_CLOSING);
 
-	if (unlikely(!watched || ep->match.stored_count || !ep->match.room || op->len > SSIZE_MAX ||
+	if (unlikely(!watched || ep->match.stored_count || !table->room || op->len > SSIZE_MAX ||
 		     (!op->buf && op->len)))
 		return NULL;
 	if (op->ignore)
-		return &ep->match.masked;
-	return &kc_match_entry(&ep->match, kc_source(KCOMM_ANY_PEER, op->channel), op->tag)->posted;
+		return &table->masked;
+	return &kc_table_entry(table, kc_key_of(op->channel), op->tag)->posted;
 }
 
 static kc_noinline bool try_post_recv(struct kcomm_ep *ep, const struct kcomm_op *op,
@@ -366,8 +366,8 @@ static kc_noinline bool try_post_recv(struct kcomm_ep *ep, const struct kcomm_op
 
 	if (wild)
 		ring = wild_ring_for(ep, peer, op);
-	else if ((entry = entry_for(ep, peer, kc_source(op->peer, op->channel), op->tag,
-				    or_empty(op->buf, op->len), op->len)))
+	else if ((entry = entry_for(peer, op->channel, op->tag, or_empty(op->buf, op->len),
+				    op->len)))
 		ring = &entry->posted;
 	req = likely(ring) ? try_start(ep, op, callers) : NULL;
 	if (unlikely(!req))

@@ -7,7 +7,7 @@
 #include "host/segment.h"
 #include "util/fd.h"
 
-#define ENTRIES_NOTED 2048 /* a larger table is not searched to its end before each sleep */
+#define ENTRIES_NOTED 4096 /* larger tables are not searched to their end before each sleep */
 
 static const char *const stat_names[] = {
 #define STAT_NAME(name, help) #name,

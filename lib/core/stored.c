@@ -18,7 +18,8 @@ struct kc_message *kc_message_new(struct kcomm_ep *ep, struct kc_peer *peer,
 	message->packet.body = message->body;
 	kc_copy(message->body, packet->body, packet->len);
 	kc_list_init(&message->of_all);
-	kc_list_append(&peer->stored, &message->of_peer);
+	kc_list_append(kc_kind_of(packet->control) == KC_AM ? &peer->unhandled : &peer->stored,
+		       &message->of_peer);
 	ep->stats->unexpected++;
 	STAP_PROBE3(kcomm, unexpected, peer->index, packet->word, packet->len);
 	kc_credit_stored(ep, peer, kc_price(packet));
@@ -53,9 +54,25 @@ void kc_message_refuse(struct kcomm_ep *ep, struct kc_peer *peer,
 
 void kc_message_unfile(struct kcomm_ep *ep, struct kc_message *message)
 {
-	if (kc_kind_of(message->packet.control) == KC_MESSAGE && !kc_list_empty(&message->of_all))
+	if (kc_kind_of(message->packet.control) == KC_MESSAGE && !kc_list_empty(&message->of_all)) {
 		kc_match_unstore(&ep->match, message);
+		return;
+	}
 	kc_list_remove(&message->of_all);
+	kc_list_remove(&message->of_peer);
+}
+
+void *kc_message_claim(struct kcomm_ep *ep, struct kc_message *message)
+{
+	kc_message_unfile(ep, message);
+	kc_list_append(&message->peer->claimed, &message->of_peer);
+	message->claim = kc_ids_add(&ep->claims, message);
+	return (void *)message->claim;
+}
+
+void kc_message_unclaim(struct kcomm_ep *ep, struct kc_message *message)
+{
+	kc_ids_remove(&ep->claims, message->claim);
 	kc_list_remove(&message->of_peer);
 }
 
@@ -81,27 +98,35 @@ void kc_messages_drop(struct kcomm_ep *ep, struct kc_peer *peer)
 
 	kc_list_for_each(message, &peer->stored, of_peer)
 		drop(ep, message, -ECONNRESET);
-	for (uint32_t i = 0; i < ep->claims.size && ep->claims.used; i++) {
-		message = ep->claims.slots[i].item;
-		if (message && message->peer == peer) {
-			kc_ids_remove(&ep->claims, i + 1);
-			drop(ep, message, -ECONNRESET);
-		}
+	kc_list_for_each(message, &peer->unhandled, of_peer)
+		drop(ep, message, -ECONNRESET);
+	kc_list_for_each(message, &peer->claimed, of_peer) {
+		kc_message_unclaim(ep, message);
+		drop(ep, message, -ECONNRESET);
 	}
+}
+
+/* True if it was the one with this id, and is dropped. */
+static bool cancel(struct kcomm_ep *ep, struct kc_message *message, uint64_t id)
+{
+	struct kc_envelope envelope;
+
+	if (!(message->packet.control & KC_HAS_ID) ||
+	    kc_envelope_read(&envelope, &message->packet) || envelope.id != id ||
+	    !awaits_match(&envelope))
+		return false;
+	drop(ep, message, -ECANCELED);
+	return true;
 }
 
 int kc_on_cancel(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *packet)
 {
-	struct kc_envelope envelope;
-	struct kc_message *message;
+	struct kc_message *message = kc_match_message_by_id(&ep->match, peer, packet->word);
 
-	kc_list_for_each(message, &peer->stored, of_peer) {
-		if (message->packet.control & KC_HAS_ID &&
-		    !kc_envelope_read(&envelope, &message->packet) && envelope.id == packet->word &&
-		    awaits_match(&envelope)) {
-			drop(ep, message, -ECANCELED);
+	if (message && cancel(ep, message, packet->word))
+		return 0;
+	kc_list_for_each(message, &peer->unhandled, of_peer)
+		if (cancel(ep, message, packet->word))
 			break;
-		}
-	}
 	return 0;
 }
