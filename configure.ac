@@ -55,6 +55,7 @@ KCOMM_REQUIRE([NETTLE], [nettle >= 3.6], [nettle-dev])
 KCOMM_SUMMARY([library, tools, TCP plug-in], [yes])
 KCOMM_OPTION([verbs], [VERBS], [libibverbs >= 1.12.35 librdmacm], [libibverbs-dev librdmacm-dev],
 	[RDMA plug-in])
+KCOMM_OPTION([opencl], [OPENCL], [OpenCL >= 1.2], [ocl-icd-opencl-dev], [OpenCL plug-in])
 KCOMM_OPTION([pmix], [PMIX], [pmix >= 3], [libpmix-dev], [PMIx plug-in])
 KCOMM_OPTION([libfabric], [LIBFABRIC], [libfabric >= 1.17], [libfabric-dev], [libfabric provider])
 KCOMM_OPTION([cunit], [CUNIT], [cunit], [libcunit1-dev], [unit tests])

@@ -3,7 +3,9 @@
  * Heat spreads into a cold plate from its top edge. Each rank owns a band of rows, and swaps its
  * outer rows with its neighbours at every step. Any number of ranks gives the same bits.
  *
- *	kcomm-run -n 4 heat [ROWS COLUMNS STEPS]
+ *	kcomm-run -n 4 heat [--opencl] [ROWS COLUMNS STEPS]
+ *
+ * With --opencl the bands are on a device: see heat_opencl.h, and compile with -DHEAT_OPENCL.
  */
 #include <err.h>
 #include <inttypes.h>
@@ -88,6 +90,23 @@ static void diffuse(struct band *band)
 	band->next = old;
 }
 
+static void run_on_host(struct kcomm_ep *ep, struct band *band, size_t steps)
+{
+	while (steps--) {
+		swap_halos(ep, band);
+		diffuse(band);
+	}
+}
+
+#ifdef HEAT_OPENCL
+#include "heat_opencl.h"
+#else
+static void run_on_device(struct kcomm_ep *ep, struct band *band, size_t steps)
+{
+	errx(EXIT_FAILURE, "this was built without OpenCL");
+}
+#endif
+
 /* Integer sums and a maximum are exact in any order, unlike a sum of temperatures. */
 static void report(struct kcomm_ep *ep, const struct band *band)
 {
@@ -111,23 +130,23 @@ static void report(struct kcomm_ep *ep, const struct band *band)
 int main(int argc, char **argv)
 {
 	size_t rows = 256, columns = 256, steps = 1000;
+	bool opencl = argc > 1 && !strcmp(argv[1], "--opencl");
 	struct kcomm_ep *ep;
 	struct band band;
 
+	argc -= opencl;
+	argv += opencl;
 	if (argc == 4) {
 		rows = number(argv[1], 1);
 		columns = number(argv[2], 1);
 		steps = number(argv[3], 0);
 	} else if (argc != 1) {
-		errx(EXIT_FAILURE, "usage: heat [ROWS COLUMNS STEPS]");
+		errx(EXIT_FAILURE, "usage: heat [--opencl] [ROWS COLUMNS STEPS]");
 	}
 
 	check(kcomm_init(NULL, &ep));
 	band = make_band(kcomm_rank(ep), kcomm_size(ep), rows, columns);
-	while (steps--) {
-		swap_halos(ep, &band);
-		diffuse(&band);
-	}
+	(opencl ? run_on_device : run_on_host)(ep, &band, steps);
 	report(ep, &band);
 	free(band.now);
 	free(band.next);

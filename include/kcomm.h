@@ -19,6 +19,7 @@
  *   -EDEADLK     a wait, or a call that frees what a handler runs on, inside a handler
  *   -ECHILD      the endpoint was inherited through fork()
  *   -ESHUTDOWN   a handler posted while its endpoint was being finalized
+ *   -EIO         a device failed, here or at the sender
  *   -EINVAL      a bad argument or setting
  *
  * Posting. A call that takes a request and returns 0 completes that request exactly
@@ -57,12 +58,14 @@ extern "C" {
 #define KCOMM_AM_IDS 1024
 #define KCOMM_AM_HEADER_LEN 256
 #define KCOMM_TILE_DIMS 4
+#define KCOMM_SHARE_LEN 128
 
 struct kcomm_ep; /* queues and a table of peers; one thread at a time unless thread-safe */
 struct kcomm_group; /* an ordered set of an endpoint's peers, for collectives */
 struct kcomm_mr; /* a registered region */
 struct kcomm_cq; /* a queue of completions */
 struct kcomm_counter; /* a count of completions */
+struct kcomm_device; /* memory that only copies reach, such as a GPU's */
 
 struct kcomm_status {
 	int error;
@@ -279,6 +282,15 @@ union kcomm_value {
 	float f32;
 };
 
+/*
+ * A device's event, such as a cl_event or a CUevent, for which an operation waits. Only then does
+ * it start, and take its place in any order. The event must last until the operation completes.
+ */
+struct kcomm_after {
+	struct kcomm_device *device;
+	void *event;
+};
+
 /* A completion, as a queue or a handler gets it. Its request is idle from then on. */
 struct kcomm_event {
 	struct kcomm_status status;
@@ -310,6 +322,11 @@ struct kcomm_op {
 	const struct kcomm_tile *tile;
 	const struct iovec *iov;
 	void (*fill)(void *payload, size_t len, void *context);
+
+	/* If not NULL, buf is this device's, and the bytes or the tile start at buf_offset in it. */
+	struct kcomm_device *device;
+	size_t buf_offset;
+	struct kcomm_after after;
 
 	/* Who is told, besides the request: a cq or a handler, and a counter. */
 	struct kcomm_cq *cq;
@@ -452,6 +469,66 @@ int kcomm_get(struct kcomm_ep *ep, const struct kcomm_key *key, uint64_t offset,
 int kcomm_fetch_add(struct kcomm_ep *ep, const struct kcomm_key *key, uint64_t offset, uint64_t add,
 		    uint64_t *old, struct kcomm_req *req);
 
+/* ---- Device memory ---- */
+
+/*
+ * kind is "opencl", with a cl_command_queue whose context and device are used; or "cuda", with a
+ * CUcontext, or NULL for the current one. Copies run on a queue of the library's own.
+ */
+int kcomm_device_open(struct kcomm_ep *ep, const char *kind, void *native,
+		      struct kcomm_device **device);
+/* -EBUSY while operations are pending on it. kcomm_finalize() closes all devices. */
+int kcomm_device_close(struct kcomm_device *device);
+
+/*
+ * Part of a device's buffer: planes of rows of width bytes, none of them 0. row_pitch is at least
+ * width, and plane_pitch is a multiple of row_pitch and at least rows of them.
+ */
+struct kcomm_box {
+	void *buf;
+	size_t offset;
+	size_t width;
+	size_t rows;
+	size_t row_pitch;
+	size_t planes;
+	size_t plane_pitch;
+};
+
+/*
+ * A kind of memory. Each call gets the device's context, returns 0 or a negative errno, and must
+ * neither wait for the caller's own work on the device nor call the library.
+ */
+struct kcomm_device_ops {
+	size_t size; /* sizeof(struct kcomm_device_ops) */
+	const char *kind;
+
+	/* Each starts a copy. On the host the box's bytes are packed. */
+	int (*copy_out)(void *context, const struct kcomm_box *from, void *host);
+	int (*copy_in)(void *context, const struct kcomm_box *to, const void *host);
+	/* Makes an event that happens once every copy so far has finished; or waits for them, and fails. */
+	int (*mark)(void *context, void **event);
+	/* 1 if the event, from mark() or from an op, has happened; 0 if not yet. */
+	int (*test)(void *context, void *event);
+	void (*release)(void *context, void *event);
+
+	/* The rest are optional. Memory that cannot be pinned is used as it is. */
+	int (*pin)(void *context, void *host, size_t len, void **pinned);
+	void (*unpin)(void *context, void *host, void *pinned);
+	/* Names len bytes for another process on this node, whose device has the same kind. */
+	int (*share)(void *context, void *buf, size_t offset, size_t len,
+		     uint8_t handle[KCOMM_SHARE_LEN]);
+	/* Like copy_in(), from those bytes. If either of these fails, the host carries the bytes. */
+	int (*copy_shared)(void *context, const struct kcomm_box *to,
+			   const uint8_t handle[KCOMM_SHARE_LEN], size_t offset);
+	/* Why the last call failed, in words. */
+	const char *(*why)(void *context);
+	void (*close)(void *context);
+};
+
+/* Opens a device of the caller's own kind. ops is copied. */
+int kcomm_device_register(struct kcomm_ep *ep, const struct kcomm_device_ops *ops, void *context,
+			  struct kcomm_device **device);
+
 /* ---- Collectives ---- */
 
 /*
@@ -542,6 +619,17 @@ struct kcomm_coll {
 	enum kcomm_reduction reduction;
 	kcomm_combine *combine; /* replaces reduction */
 	size_t element_size; /* replaces type: up to 4096 bytes, and a reduction needs combine */
+
+	/*
+	 * If not NULL, in and out are this device's. Each starts at its offset in bytes, and may be
+	 * a tile of exactly its length. In place, the offsets and the tiles are the same too.
+	 */
+	struct kcomm_device *device;
+	size_t in_offset;
+	size_t out_offset;
+	const struct kcomm_tile *in_tile;
+	const struct kcomm_tile *out_tile;
+	struct kcomm_after after; /* it keeps its place among the group's collectives */
 
 	/* Who is told, besides the request, as in struct kcomm_op. */
 	struct kcomm_cq *cq;

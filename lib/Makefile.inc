@@ -22,6 +22,7 @@ libkcplugin_la_SOURCES = lib/util/plugged.c
 
 include lib/util/Makefile.inc
 include lib/mem/Makefile.inc
+include lib/device/Makefile.inc
 include lib/boot/Makefile.inc
 include lib/host/Makefile.inc
 include lib/transport/Makefile.inc

@@ -4,7 +4,7 @@
 BEGIN {
 	# A folder of lib/ may include itself and those of a lower rank.
 	rank["util"] = 1
-	rank["boot"] = rank["mem"] = 2
+	rank["boot"] = rank["device"] = rank["mem"] = 2
 	rank["host"] = 3
 	rank["transport"] = 4
 	rank["core"] = 5

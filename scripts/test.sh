@@ -117,7 +117,7 @@ aarch64_tests() {
 	need aarch64
 	cached aarch64 unpack_aarch64_libraries
 	configure aarch64 --host=$machine --without-pmix --without-verbs --without-libfabric \
-		PKG_CONFIG=pkg-config "CPPFLAGS=-I$usr/include/$machine" \
+		--without-opencl PKG_CONFIG=pkg-config "CPPFLAGS=-I$usr/include/$machine" \
 		"LDFLAGS=-L$usr/lib/$machine -Wl,-rpath,$usr/lib/$machine"
 	build aarch64 libkcomm.la tests/unit/unit
 	cd "$top/build/aarch64"

@@ -5,6 +5,7 @@ MAN_CALLS = \
 	docs/man/kcomm_coll_post.3 \
 	docs/man/kcomm_counter_create.3 \
 	docs/man/kcomm_cq_create.3 \
+	docs/man/kcomm_device_open.3 \
 	docs/man/kcomm_group_create.3 \
 	docs/man/kcomm_init.3 \
 	docs/man/kcomm_last_error.3 \

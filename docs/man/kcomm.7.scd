@@ -56,6 +56,8 @@ signal. Network traffic is not encrypted.
 :  active messages
 |  *kcomm_alloc*(3)
 :  memory that local peers map
+|  *kcomm_device_open*(3)
+:  buffers on a GPU
 |  *kcomm_mr_register*(3)
 :  regions and keys
 |  *kcomm_put*(3)

@@ -65,6 +65,10 @@ _out_blocks_ give each block its own count and offset, in elements. Without
 _offsets_ they follow each other, and a reduce-scatter takes none. An all-to-all
 in place uses _out_blocks_.
 
+With a _device_ from *kcomm_device_open*(3), _in_ and _out_ are its buffers. Each
+starts at its offset in bytes, and may be a tile of exactly its length. With
+_after_, the collective and the group's later ones wait for that event.
+
 ## Reductions
 
 The types are *KCOMM_I8*, *KCOMM_I16*, *KCOMM_I32* and *KCOMM_I64*, the same

@@ -55,6 +55,10 @@ Element (i, j, ...) of a tile is the _size_ bytes at buf + i \* stride[0] + j \*
 stride[1] + ..., and they travel with i varying fastest. Strides may be
 negative.
 
+With a _device_ from *kcomm_device_open*(3), _buf_ is one of its buffers, and
+the bytes or the tile start at _buf_offset_. With _after_, the operation starts,
+and takes its place among others, once that event has happened.
+
 ## Who is told
 
 Besides _req_, an op may have a _cq_ or a _handler_, and a _counter_. With any

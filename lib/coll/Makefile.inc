@@ -18,4 +18,5 @@ libkc_la_SOURCES += \
 	lib/coll/reduce.h \
 	lib/coll/run.c \
 	lib/coll/short.c \
+	lib/coll/staging.c \
 	lib/coll/trouble.c

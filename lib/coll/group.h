@@ -99,6 +99,15 @@ int kc_messages_withdraw(struct kcomm_group *group);
 /* Steps through the messages that are posted and not yet judged, from *index = 0 to NULL. */
 struct kc_action *kc_messages_next(struct kc_plan *plan, size_t *index);
 
+/* staging.c */
+int kc_staging_make(struct kc_op *op, const struct kcomm_group *group,
+		    const struct kcomm_coll *coll);
+void kc_staging_free(struct kc_staging *staging);
+/* Before the op begins. True once its buffers are on the host, or the group has failed. */
+bool kc_staging_fetch(struct kcomm_group *group, struct kc_op *op);
+/* After the running op's plan has ended so. Returns how the op ends, or KC_BLOCKED. */
+int kc_staging_store(struct kcomm_group *group, int result);
+
 /* trouble.c */
 /* Tells all members, and returns error. Only the first counts. */
 kc_cold int kc_group_fail(struct kcomm_group *group, int error, int culprit);

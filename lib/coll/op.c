@@ -155,7 +155,7 @@ static int describe_buffers(struct kc_op *op, const struct kcomm_group *group,
 	return err;
 }
 
-int kc_op_make(struct kc_op *op, const struct kcomm_group *group, const struct kcomm_coll *coll)
+int kc_op_describe(struct kc_op *op, const struct kcomm_group *group, const struct kcomm_coll *coll)
 {
 	const struct kc_shape *shape;
 	int err;
@@ -169,6 +169,7 @@ int kc_op_make(struct kc_op *op, const struct kcomm_group *group, const struct k
 	op->kind = coll->kind;
 	op->root = (shape->in | shape->out) & KC_AT_ROOT ? coll->root : 0;
 	op->spans = NULL;
+	op->staging = NULL;
 	if ((unsigned)op->root >= (unsigned)group->size)
 		return kc_fail(-EINVAL, "root is %d, but the group's last rank is %d", op->root,
 			       group->size - 1);
@@ -180,4 +181,19 @@ int kc_op_make(struct kc_op *op, const struct kcomm_group *group, const struct k
 	else
 		op->signature = sign(op, coll, group->size);
 	return err;
+}
+
+int kc_op_make(struct kc_op *op, const struct kcomm_group *group, const struct kcomm_coll *coll)
+{
+	if (unlikely(coll->device || coll->after.device || coll->after.event || coll->in_offset ||
+		     coll->out_offset || coll->in_tile || coll->out_tile))
+		return kc_staging_make(op, group, coll);
+	return kc_op_describe(op, group, coll);
+}
+
+void kc_op_release(struct kc_op *op)
+{
+	free(op->spans);
+	if (op->staging)
+		kc_staging_free(op->staging);
 }

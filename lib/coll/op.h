@@ -50,6 +50,7 @@ struct kc_op {
 	struct kc_reducer reducer;
 	uint64_t signature; /* of all that every rank must give alike */
 	struct kc_span *spans; /* the buffers', to be freed */
+	struct kc_staging *staging; /* NULL unless it has to do with a device */
 
 	/* While it is queued. */
 	struct kc_req *req;
@@ -58,6 +59,10 @@ struct kc_op {
 };
 
 int kc_op_make(struct kc_op *op, const struct kcomm_group *group, const struct kcomm_coll *coll);
+/* The same, as if it named no device. */
+int kc_op_describe(struct kc_op *op, const struct kcomm_group *group,
+		   const struct kcomm_coll *coll);
+void kc_op_release(struct kc_op *op);
 
 kc_inline struct kc_buffer kc_buffer_of(const void *base, size_t len)
 {

@@ -64,9 +64,8 @@ kc_inline void begin(struct kcomm_group *group, struct kc_op *op)
 
 kc_inline void end(struct kcomm_group *group)
 {
-	if (unlikely(group->op->spans || group->plan.copy)) {
-		free(group->op->spans);
-		group->op->spans = NULL;
+	if (unlikely(group->op->spans || group->op->staging || group->plan.copy)) {
+		kc_op_release(group->op);
 		free(group->plan.copy);
 		group->plan.copy = NULL;
 	}
@@ -100,10 +99,14 @@ static void advance_group(struct kcomm_group *group)
 	struct kcomm_ep *ep = group->ep;
 
 	while (!kc_list_empty(&group->queue)) {
+		struct kc_op *op = kc_list_first(&group->queue, struct kc_op, node);
 		int result;
 
-		if (!group->op)
-			begin(group, kc_list_first(&group->queue, struct kc_op, node));
+		if (!group->op) {
+			if (unlikely(op->staging) && !kc_staging_fetch(group, op))
+				return;
+			begin(group, op);
+		}
 		result = proceed(group);
 		kc_local_ring(&group->local);
 		if (result == KC_BLOCKED)
@@ -116,6 +119,9 @@ static void advance_group(struct kcomm_group *group)
 						group->awaited - group->local.first);
 			return;
 		}
+		if (unlikely(op->staging) &&
+		    (result = kc_staging_store(group, result)) == KC_BLOCKED)
+			return;
 		finish(group, result);
 	}
 	kc_window_disarm(&group->local.window);
@@ -174,7 +180,8 @@ static void describe(struct kcomm_ep *ep)
 	struct kcomm_group *group;
 
 	kc_list_for_each(group, &kc_groups_of(ep)->busy, busy)
-		kc_status_await(ep, group->peers[group->awaited], group->op->in.len);
+		if (group->op)
+			kc_status_await(ep, group->peers[group->awaited], group->op->in.len);
 }
 
 static bool is_queued(struct kcomm_group *group, const struct kc_req *req)
@@ -231,7 +238,7 @@ static int post(struct kcomm_group *group, const struct kcomm_coll *coll, struct
 	if (!err) {
 		err = kc_req_start(group->ep, &tells, req, &op->req);
 		if (err)
-			free(op->spans);
+			kc_op_release(op);
 	}
 	if (err) {
 		free(op);

@@ -12,12 +12,15 @@ libkc_la_SOURCES += \
 	lib/core/cq.c \
 	lib/core/credit.c \
 	lib/core/credit.h \
+	lib/core/device.c \
+	lib/core/device.h \
 	lib/core/directory.c \
 	lib/core/directory.h \
 	lib/core/endpoint.c \
 	lib/core/ep.h \
 	lib/core/fill.c \
 	lib/core/flush.c \
+	lib/core/gate.c \
 	lib/core/granted.c \
 	lib/core/granted.h \
 	lib/core/idle.c \

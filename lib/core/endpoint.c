@@ -2,10 +2,10 @@
 /* Opens and closes endpoints, and disowns them in a forked child. */
 #include <stdlib.h>
 
-#include "core/pins.h"
 #include "core/address.h"
+#include "core/device.h"
 #include "core/network.h"
-#include "core/protocols.h"
+#include "core/pins.h"
 #include "core/wait.h"
 
 static pthread_mutex_t endpoints_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -92,6 +92,7 @@ static struct kcomm_ep *allocate(const struct kcomm_attr *attr)
 	kc_peers_init(&ep->peers);
 	kc_match_init(&ep->match, &ep->peers);
 	kc_am_init(ep);
+	kc_devices_init(&ep->devices);
 	kc_heap_init(&ep->heap);
 	lock_endpoints();
 	kc_list_append(&endpoints, &ep->of_process);
@@ -189,6 +190,7 @@ void kc_ep_destroy(struct kcomm_ep *ep)
 		ep->upper.ops->release(ep);
 	kc_notices_release(ep);
 	kc_peers_release(ep);
+	kc_devices_release(ep);
 	kc_regions_release(ep);
 	kc_pins_close(ep);
 	for (unsigned i = 0; i < ep->transport_count; i++)
@@ -267,6 +269,7 @@ static void stop_receiving(struct kcomm_ep *ep)
 		kc_list_remove(ep->peers.joined.next);
 	for (unsigned id = 0; id < KCOMM_AM_IDS; id++)
 		ep->am[id].handler = NULL;
+	kc_gates_cancel(ep, true);
 	kc_match_each(&ep->match, SIZE_MAX, cancel_receive, ep);
 	for (unsigned i = 0; i < ep->peers.count; i++) {
 		struct kc_peer *peer = ep->peers.peers[i];
@@ -301,6 +304,7 @@ static void say_goodbye(struct kcomm_ep *ep)
 			kc_peer_cut(ep, ep->peers.peers[i]);
 	if (ep->upper.busy)
 		ep->upper.ops->advance(ep);
+	kc_devices_drain(ep);
 	kc_run_handlers(ep);
 }
 

@@ -8,6 +8,7 @@
 #include "core/match.h"
 #include "core/upper.h"
 #include "core/work.h"
+#include "mem/device.h"
 #include "util/log.h"
 
 /* Reasons for a call to leave its fast path. */
@@ -43,6 +44,19 @@ struct kc_network {
 	bool polled; /* else it is only listened to, whenever sockets are */
 	struct kc_list readable; /* peers */
 	struct kc_list done; /* transfers */
+};
+
+/* See device.c. */
+struct kc_devices {
+	bool used;
+	struct kc_list all;
+	struct kc_list gates;
+	struct kc_list pulling; /* works that copy from a peer's device */
+	struct kc_req *settling; /* requests that wait only for their device */
+	struct kc_req *last_settling;
+	struct kc_device_news news;
+	uint64_t happened; /* as of since_ns */
+	int64_t since_ns;
 };
 
 struct kcomm_ep {
@@ -109,6 +123,7 @@ struct kcomm_ep {
 	struct kc_list commanding; /* works whose commands the poller has */
 	struct kc_list cqs;
 	struct kc_list counters;
+	struct kc_devices devices;
 
 	int rank;
 	int ranks;

@@ -8,15 +8,16 @@
  *   both are                               half by each
  *   neither is                             half by each, with process_vm_readv() and writev()
  *
+ * A device's buffer is always pipelined, through its stage, unless device.c can do better.
  * A buffer that its sender has pinned and leased counts as mapped. Its edges come with the offer.
  *
  * One copy wins for a buffer that is sent again unchanged, and loses for one that a distant
  * core has just written. So both ways are timed, for each peer and class of size. And if a
  * sender goes off to compute, the receiver fetches the rest itself.
  */
-#include "core/network.h"
+#include "core/device.h"
 #include "core/granted.h"
-#include "core/protocols.h"
+#include "core/network.h"
 #include "core/region.h"
 #include "transport/shm/direct.h"
 #include "util/clock.h"
@@ -244,8 +245,10 @@ void kc_fill_accept(struct kcomm_ep *ep, struct kc_work *work, uint64_t their_id
 	kc_fill_expect(ep, work);
 	work->end = kc_min(work->end, offer->len);
 	work->their_id = their_id;
-	work->their_offset = offer->offset;
-	work->their_address = offer->address;
+	if (!kc_is_staged(work)) {
+		work->their_offset = offer->offset;
+		work->their_address = offer->address;
+	}
 	work->flags |=
 		(ack || !work->end ? KC_WORK_ACKS : 0) | (offer->repeats ? KC_WORK_REPEATS : 0);
 	if (!work->peer->sending)
@@ -294,6 +297,9 @@ int kc_on_data(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *pack
 		return 0; /* it was rescued or aborted */
 	if (packet->len > work->end - work->cursor.pos)
 		return -EPROTO;
+	if (kc_is_staged(work) &&
+	    kc_stage_store(work->cursor.stage, work->cursor.pos) < packet->len)
+		return -EAGAIN;
 	take_piece(peer, &work->cursor, packet);
 	if (work->cursor.pos == work->end)
 		finish_and_go_on(ep, work);

@@ -6,6 +6,7 @@
  * If a yield then lets someone else run, the core is crowded, and it yields after every poll
  * until yields stop switching. If yields keep costing a whole time slice, the competitor is not a
  * rank that would give the core back, so it sleeps instead: a sleeper is run when woken.
+ * It also yields while it waits for a device, whose driver's threads may need the core.
  */
 #include <sched.h>
 #include <sys/resource.h>
@@ -104,7 +105,7 @@ static void idle(struct kcomm_ep *ep, struct kc_waiter *waiter, int64_t now)
 		waiter->look_ns = now + 2 * idle_ns;
 		kc_request_service(ep);
 		yield(ep, now);
-	} else if (kc_is_crowded(ep) && may_yield) {
+	} else if ((kc_is_crowded(ep) || ep->devices.news.awaited) && may_yield) {
 		yield(ep, now);
 	} else {
 		kc_cpu_relax();

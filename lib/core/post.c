@@ -2,7 +2,7 @@
 /* The general way to post: checks an op, and hands it to its protocol. */
 #include <stdlib.h>
 
-#include "core/protocols.h"
+#include "core/device.h"
 #include "core/wait.h"
 #include "util/names.h"
 
@@ -78,6 +78,30 @@ static int describe_buffer(const struct kcomm_op *op, struct kc_cursor *cursor)
 	if (!op->buf && op->len && !op->fill)
 		return kc_fail(-EINVAL, "buf is NULL, but len is %zu", op->len);
 	return 0;
+}
+
+static kc_noinline int place_on_device(struct kcomm_ep *ep, const struct kcomm_op *op,
+				       struct kc_cursor *cursor)
+{
+	unsigned refused = KCOMM_INJECT | KCOMM_MULTI | (op->after.device ? KCOMM_NOWAIT : 0);
+	bool sink = op->opcode == KCOMM_OP_RECV || op->opcode == KCOMM_OP_GET;
+	int err = kc_check_device(ep, op->device, &op->after);
+
+	if (err)
+		return err;
+	if (op->buf_offset && !op->device)
+		return kc_fail(-EINVAL, "buf_offset is for a device's buffer, and device is NULL");
+	if (op->flags & refused || op->fill)
+		return kc_fail(-EINVAL, "an op that waits for a device does not take %s",
+			       op->fill ? "fill" : kc_flag_name(op->flags & refused));
+	if (!op->device)
+		return 0;
+	if (op->iov || op->opcode == KCOMM_OP_ATOMIC)
+		return kc_fail(-EINVAL, "%s cannot be on a device",
+			       op->iov ? "an iovec" : "an atomic's result");
+	return kc_cursor_stage(cursor, op->device, op->buf_offset,
+			       (sink ? KC_STAGE_SINK : 0) |
+				       (is_one_sided(op) ? KC_STAGE_WHOLE : 0));
 }
 
 /* Returns the index that the op names, or one of the two special values, in *index. */
@@ -186,6 +210,8 @@ static int start(struct kcomm_ep *ep, const struct kcomm_op *op, struct kc_curso
 	if (unlikely(peer && peer->gone) && op->flags & KCOMM_INJECT) {
 		req->status.error = -ECONNRESET;
 		err = kc_explain(ep, &req->status);
+	} else if (unlikely(op->after.device)) {
+		err = kc_gate_post(ep, op, peer, cursor, req, opcodes[op->opcode].post);
 	} else {
 		err = opcodes[op->opcode].post(ep, op, peer, cursor, req);
 	}
@@ -201,7 +227,10 @@ static int try_post(struct kcomm_ep *ep, const struct kcomm_op *op, struct kcomm
 
 	if (err)
 		return err;
-	err = start(ep, op, &cursor, req);
+	if (unlikely(kc_names_device(op)))
+		err = place_on_device(ep, op, &cursor);
+	if (!err)
+		err = start(ep, op, &cursor, req);
 	if (err)
 		kc_cursor_release(&cursor);
 	return err;

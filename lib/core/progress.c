@@ -8,8 +8,8 @@
 
 #include "core/commands.h"
 #include "core/credit.h"
+#include "core/device.h"
 #include "core/network.h"
-#include "core/protocols.h"
 #include "core/wait.h"
 #include "util/clock.h"
 
@@ -37,6 +37,8 @@ kc_noinline bool kc_dispatch(struct kcomm_ep *ep, struct kc_peer *peer, uint32_t
 		err = handler && len <= KC_BODY_MAX ? handler(ep, peer, &packet) : -EPROTO;
 	if (err == -EPROTO)
 		kc_peer_expel(ep, peer);
+	else if (err == -EAGAIN)
+		ep->chores = true;
 	else if (err)
 		ep->shortage = err;
 	return !err;
@@ -335,6 +337,8 @@ void kc_do_chores(struct kcomm_ep *ep)
 		kc_shm_answer_bell(&ep->shm);
 		new_rings = ep->disturbed = true;
 	}
+	if (ep->devices.used)
+		kc_devices_advance(ep);
 	if (ep->network.polled || (ep->network.open && new_rings))
 		kc_network_poll(ep);
 	if (!ep->quiet && !kc_list_empty(&ep->peers.joined))
@@ -361,7 +365,8 @@ void kc_do_chores(struct kcomm_ep *ep)
 		kc_network_flush(ep);
 	ep->chores = ep->network.polled || ep->upper.busy || !kc_list_empty(&ep->works.busy) ||
 		     !kc_list_empty(&ep->commanding) || ep->check_lonely ||
-		     kc_has_urgent_chores(ep);
+		     kc_has_urgent_chores(ep) ||
+		     (ep->devices.used && kc_devices_busy(&ep->devices));
 }
 
 void kc_poll_quietly(struct kcomm_ep *ep)

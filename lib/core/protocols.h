@@ -14,6 +14,17 @@ typedef int kc_poster(struct kcomm_ep *ep, const struct kcomm_op *op, struct kc_
 		      struct kc_cursor *cursor, struct kc_req *req);
 kc_poster kc_post_send, kc_post_recv, kc_post_rma, kc_post_flush;
 
+kc_inline uintptr_t kc_names_device(const struct kcomm_op *op)
+{
+	return (uintptr_t)op->device | op->buf_offset | (uintptr_t)op->after.device |
+	       (uintptr_t)op->after.event;
+}
+
+/* What only a poster checks, for an op that reaches it later. */
+int kc_check_am(const struct kcomm_op *op);
+int kc_check_claim(struct kcomm_ep *ep, const struct kcomm_op *op);
+int kc_check_rma(const struct kcomm_op *op, size_t len);
+
 /* The fields that every opcode has, and that the endpoint takes posts. */
 int kc_check_op(struct kcomm_ep *ep, const struct kcomm_op *op, const struct kcomm_req *req);
 /* kcomm_post() once inside. It takes channels from KCOMM_CHANNELS up, which need no credit. */
@@ -24,7 +35,7 @@ int kc_work_keep(struct kcomm_ep *ep, struct kc_work *work, const struct kcomm_o
 
 /*
  * A packet's handler has a stock of works, and a packet of its own to consume. It returns
- * 0; -EPROTO; or -ENOMEM, to be given the same packet again later.
+ * 0; -EPROTO; or, to be given the same packet again later, -ENOMEM, or -EAGAIN for a busy device.
  */
 typedef int kc_on_packet(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *packet);
 kc_on_packet kc_on_message, kc_on_am, kc_on_rma, kc_on_ready, kc_on_data, kc_on_wrote, kc_on_ack,

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Brings receives and probes together with messages, whichever comes first. */
 #include "core/credit.h"
-#include "core/protocols.h"
+#include "core/device.h"
 
 #define MULTI_ALIGN 8
 
@@ -32,7 +32,9 @@ static void deliver_large(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_r
 		kc_cursor_plain(&kc_work_new(ep, req)->cursor, req->status.buf, room);
 	work = req->work;
 	kc_work_bind(ep, work, peer, false);
-	if (envelope->lease)
+	if (kc_is_staged(work) && kc_device_pull(ep, work, envelope))
+		return;
+	if (envelope->lease && !kc_is_staged(work))
 		kc_fill_take_lease(ep, work, envelope);
 	kc_fill_accept(ep, work, envelope->id, &envelope->offer, envelope->control & KC_DELIVERY);
 }
@@ -44,6 +46,8 @@ static void deliver(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_req *re
 	size_t room = req->status.len, len = kc_min(room, envelope->offer.len);
 
 	describe(req, peer, envelope);
+	if (req->flags & KC_REQ_WORK && kc_is_staged(req->work))
+		req->work->cursor.stage->len = len;
 	if (envelope->control & KC_LARGE) {
 		deliver_large(ep, peer, req, envelope, room);
 		return;
@@ -242,6 +246,13 @@ static void adopt_buffer(struct kcomm_ep *ep, const struct kcomm_op *op, struct 
 	work->multi.parts = 1;
 }
 
+int kc_check_claim(struct kcomm_ep *ep, const struct kcomm_op *op)
+{
+	if (kc_ids_find(&ep->claims, (uintptr_t)op->message))
+		return 0;
+	return kc_fail(-EINVAL, "message is not a handle that is still to be received");
+}
+
 static int post_claimed(struct kcomm_ep *ep, const struct kcomm_op *op, struct kc_cursor *cursor,
 			struct kc_req *req)
 {
@@ -249,7 +260,7 @@ static int post_claimed(struct kcomm_ep *ep, const struct kcomm_op *op, struct k
 	struct kc_envelope envelope;
 
 	if (!message)
-		return kc_fail(-EINVAL, "message is not a handle that is still to be received");
+		return kc_check_claim(ep, op);
 	kc_message_unclaim(ep, message);
 	adopt_buffer(ep, op, cursor, req);
 	kc_envelope_read(&envelope, &message->packet);

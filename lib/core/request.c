@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "boot/boot.h"
-#include "core/protocols.h"
+#include "core/device.h"
 
 #define SPARE_MAX 256
 
@@ -146,6 +146,8 @@ void kc_complete(struct kcomm_ep *ep, struct kc_req *req, int error)
 		kc_boot_rank_lost(req->status.peer);
 	if (req->flags & KC_REQ_WORK)
 		kc_work_free(ep, req->work);
+	if (unlikely(req->flags & KC_REQ_STAGED) && !kc_device_settle(ep, req))
+		return;
 	if (req->flags & KC_REQ_HANDLER)
 		defer(ep, req);
 	else
@@ -208,6 +210,8 @@ int kc_explain(struct kcomm_ep *ep, const struct kcomm_status *status)
 			error,
 			"%s %d disagrees with another on a collective's kind, root, count, type or reduction",
 			who, peer);
+	case -EIO:
+		return kc_fail(error, "%s", ep->devices.news.failure);
 	case -ECANCELED:
 		return kc_fail(error, "the request was cancelled");
 	case -ESTALE:

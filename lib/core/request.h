@@ -12,7 +12,7 @@ enum kc_req_state {
 	KC_DONE, /* until a wait returns it */
 	KC_POSTED, /* a receive or probe that has not matched */
 	KC_WORKING, /* its work is under way */
-	KC_ENDING, /* past cancelling: waiting for its handler, or for its parts */
+	KC_ENDING, /* waiting for its handler, its parts or a device */
 };
 
 /* A request with none of these takes the fast paths. */
@@ -28,6 +28,8 @@ enum {
 	KC_REQ_MULTI = 1 << 8,
 	KC_REQ_PART = 1 << 9, /* one message of a multi-receive */
 	KC_REQ_INDEXED = 1 << 10, /* masked, and moved to an entry: see match.h */
+	KC_REQ_GATED = 1 << 11, /* it waits for a device's event */
+	KC_REQ_STAGED = 1 << 12, /* its work is over, and has left it a stage */
 };
 
 #define KC_REQ_TELLS (KC_REQ_CQ | KC_REQ_HANDLER | KC_REQ_COUNTER)
@@ -47,7 +49,11 @@ struct __attribute__((may_alias)) kc_req {
 		uint64_t ignore;
 		struct kc_req *whole;
 	};
-	struct kc_work *work;
+	union {
+		struct kc_work *work;
+		struct kc_gate *gate;
+		struct kc_stage *stage;
+	};
 	union {
 		struct kcomm_cq *cq;
 		kcomm_handler *handler;

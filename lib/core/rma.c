@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Starts one-sided operations, in order and behind fences: directly if it can, else by packets. */
-#include "core/network.h"
 #include "core/commands.h"
+#include "core/device.h"
 #include "core/granted.h"
-#include "core/protocols.h"
+#include "core/network.h"
 #include "core/reach.h"
 #include "util/names.h"
 
@@ -126,6 +126,12 @@ static bool push_rma(struct kcomm_ep *ep, struct kc_work *work)
 
 	if (must_wait(peer, work->rma.flags))
 		return false;
+	if (kc_is_staged(work)) {
+		enum kc_readiness readiness = kc_device_ready(ep, work);
+
+		if (readiness != KC_READY_NOW)
+			return readiness == KC_READY_NEVER;
+	}
 	result = work->rma.tried ? KC_INDIRECT :
 				   try_direct(ep, peer, &work->rma, &work->cursor, true);
 	work->rma.tried = true;
@@ -197,6 +203,13 @@ static int describe(const struct kcomm_op *op, size_t len, struct kc_rma *rma)
 	return err;
 }
 
+int kc_check_rma(const struct kcomm_op *op, size_t len)
+{
+	struct kc_rma rma;
+
+	return describe(op, len, &rma);
+}
+
 static int queue(struct kcomm_ep *ep, const struct kcomm_op *op, struct kc_peer *peer,
 		 const struct kc_rma *rma, struct kc_cursor *cursor, struct kc_req *req)
 {
@@ -234,7 +247,7 @@ int kc_post_rma(struct kcomm_ep *ep, const struct kcomm_op *op, struct kc_peer *
 		return err;
 	req->status.len = rma.access.len;
 	clear = !peer->gone && kc_line_push(ep, peer, KC_LINE_RMA) && !must_wait(peer, op->flags);
-	if (clear && !(op->flags & KCOMM_NOTIFY)) {
+	if (clear && !(op->flags & KCOMM_NOTIFY) && cursor->layout != KC_STAGED) {
 		result = try_direct(ep, peer, &rma, cursor, false);
 		rma.tried = result != NEEDS_WORK;
 	}

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Sends messages and active messages: whole if they are small, else as an offer. */
+#include <stdio.h>
 #include <sys/sdt.h>
 
 #include "core/credit.h"
+#include "core/device.h"
 #include "core/pins.h"
-#include "core/protocols.h"
+
+#define EARLY_MAX (4 * KC_MIB) /* of a device's small messages, copied out ahead of their turn */
 
 static enum kc_line line_of(const struct kc_envelope *envelope)
 {
@@ -63,6 +66,12 @@ static bool emit(struct kcomm_ep *ep, struct kc_peer *peer, const struct kc_enve
 
 static bool push_message(struct kcomm_ep *ep, struct kc_work *work)
 {
+	if (kc_is_staged(work) && !(work->envelope.control & KC_LARGE)) {
+		enum kc_readiness readiness = kc_device_ready(ep, work);
+
+		if (readiness != KC_READY_NOW)
+			return readiness == KC_READY_NEVER;
+	}
 	if (!emit(ep, work->peer, &work->envelope, &work->cursor, NULL))
 		return false;
 	work->flags |= KC_WORK_STARTED;
@@ -80,21 +89,32 @@ void kc_send_work(struct kcomm_ep *ep, struct kc_work *work)
 		envelope->id = kc_work_id(ep, work);
 	if (envelope->control & KC_LARGE) {
 		kc_offer(ep, work, &envelope->offer);
-		if (ep->grants)
+		if (kc_is_staged(work))
+			kc_device_offer(work);
+		else if (ep->grants)
 			kc_offer_lease(ep, work);
+	} else if (kc_is_staged(work) && work->cursor.stage->device->lent_bytes < EARLY_MAX) {
+		kc_stage_fetch(work->cursor.stage, 0);
 	}
 	kc_work_queue(ep, work, line_of(envelope), push_message);
 }
 
-static int address_am(const struct kcomm_op *op, struct kc_envelope *envelope)
+int kc_check_am(const struct kcomm_op *op)
 {
 	if (op->am_id >= KCOMM_AM_IDS)
 		return kc_fail_am_id(op->am_id);
 	if (op->header_len > KCOMM_AM_HEADER_LEN)
 		return kc_fail(-EINVAL, "header_len is %zu; the most is KCOMM_AM_HEADER_LEN (%d)",
 			       op->header_len, KCOMM_AM_HEADER_LEN);
-	if (op->header_len && !op->header)
-		return kc_fail_null("header");
+	return op->header_len && !op->header ? kc_fail_null("header") : 0;
+}
+
+static int address_am(const struct kcomm_op *op, struct kc_envelope *envelope)
+{
+	int err = kc_check_am(op);
+
+	if (err)
+		return err;
 	envelope->control = KC_AM | op->am_id << KC_TOP_SHIFT |
 			    (op->header_len ? KC_HAS_HEADER : 0) |
 			    (envelope->offer.len > KCOMM_EAGER_LEN ? KC_LARGE | KC_HAS_ID : 0);
@@ -150,8 +170,8 @@ int kc_post_send(struct kcomm_ep *ep, const struct kcomm_op *op, struct kc_peer 
 		envelope.control |= KC_DELIVERY | KC_HAS_ID;
 
 	clear = !peer->gone && kc_line_push(ep, peer, line_of(&envelope));
-	if (peer->gone ||
-	    (clear && !(envelope.control & KC_HAS_ID) && emit(ep, peer, &envelope, cursor, op))) {
+	if (peer->gone || (clear && !(envelope.control & KC_HAS_ID) &&
+			   cursor->layout != KC_STAGED && emit(ep, peer, &envelope, cursor, op))) {
 		kc_cursor_release(cursor);
 		kc_complete(ep, req, peer->gone ? -ECONNRESET : 0);
 		return 0;
@@ -233,7 +253,10 @@ int kc_on_ack(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *packe
 		return -EPROTO;
 	if (!work)
 		return 0;
-	if (!(work->flags & KC_WORK_COUNTED) || !(work->flags & KC_WORK_STARTED))
+	if (ack.error == -EIO && work->flags & KC_WORK_FILLING && work->req)
+		snprintf(ep->devices.news.failure, sizeof(ep->devices.news.failure),
+			 "the device of peer %d failed while it was sending", peer->index);
+	else if (!(work->flags & KC_WORK_COUNTED) || !(work->flags & KC_WORK_STARTED))
 		return -EPROTO;
 	kc_work_done(ep, work, (int)ack.error, ack.value);
 	return 0;

@@ -273,7 +273,8 @@ int kcomm_recv(struct kcomm_ep *ep, int peer, uint64_t tag, void *buf, size_t le
 kc_inline bool is_plain(const struct kcomm_op *op, unsigned flags)
 {
 	return !((op->flags & ~flags) | (uintptr_t)op->tile | (uintptr_t)op->iov |
-		 (uintptr_t)op->fill | (uintptr_t)op->message | op->reserved[0] | op->reserved[1]);
+		 (uintptr_t)op->fill | (uintptr_t)op->message | kc_names_device(op) |
+		 op->reserved[0] | op->reserved[1]);
 }
 
 kc_inline bool emit_now(struct kcomm_ep *ep, const struct kcomm_op *op)

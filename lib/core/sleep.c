@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "core/commands.h"
-#include "core/protocols.h"
+#include "core/device.h"
 #include "core/wait.h"
 #include "util/clock.h"
 #include "util/fd.h"
@@ -60,7 +60,7 @@ static void disarm(struct kcomm_ep *ep)
 static void set_timer(struct kcomm_ep *ep)
 {
 	int64_t due_ns = ep->upper.busy ? ep->upper.due_ns : 0;
-	int64_t when_ns = kc_sooner(ep->recall_ns, due_ns);
+	int64_t when_ns = kc_sooner(kc_sooner(ep->recall_ns, due_ns), kc_devices_due(ep));
 	struct itimerspec timer = { .it_value = kc_timespec(when_ns) };
 
 	if (ep->timer_ns != when_ns)

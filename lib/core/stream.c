@@ -3,8 +3,8 @@
  * The sending half of a large transfer. Once the receiver is READY, the bytes are written
  * straight into its buffer if it invites that, and otherwise pipelined in pieces.
  */
+#include "core/device.h"
 #include "core/network.h"
-#include "core/protocols.h"
 #include "transport/shm/direct.h"
 #include "util/clock.h"
 
@@ -71,6 +71,16 @@ static bool end_stream(struct kcomm_ep *ep, struct kc_work *work)
 	return true;
 }
 
+/* The receiver has been promised bytes that the device will not give. */
+static kc_cold bool break_off(struct kcomm_ep *ep, struct kc_work *work)
+{
+	if (kc_works_stock(&ep->works))
+		return false;
+	kc_ack(ep, work->peer, work->their_id, -EIO, 0);
+	kc_work_finish(ep, work, work->cursor.stage->error);
+	return true;
+}
+
 static bool push_pieces(struct kcomm_ep *ep, struct kc_work *work)
 {
 	/* A short transfer is over before a pipeline of long pieces has filled. */
@@ -82,6 +92,9 @@ static bool push_pieces(struct kcomm_ep *ep, struct kc_work *work)
 		size_t len = kc_min(work->end - work->cursor.pos, piece);
 		void *room;
 
+		if (kc_is_staged(work) &&
+		    kc_stage_fetch(work->cursor.stage, work->cursor.pos) < len)
+			return work->cursor.stage->error && break_off(ep, work);
 		if (!work->peer->local && kc_loan_send(ep, work))
 			return false;
 		room = turn < PIECES_PER_TURN ? kc_reserve(work->peer, len) : NULL;
@@ -115,6 +128,12 @@ static bool write_invited(struct kcomm_ep *ep, struct kc_work *work, const struc
 	return true;
 }
 
+/* Whether its bytes can be had only once, in order and as they come from a device. */
+static bool slides(const struct kc_work *work)
+{
+	return kc_is_staged(work) && !(work->cursor.stage->flags & KC_STAGE_WHOLE);
+}
+
 /* False if the receiver's buffer is out of reach, or the invitation no longer holds. */
 static bool write_directly(struct kcomm_ep *ep, struct kc_work *work, const struct kc_ready *ready)
 {
@@ -122,7 +141,7 @@ static bool write_directly(struct kcomm_ep *ep, struct kc_work *work, const stru
 	char *mapped;
 	bool written;
 
-	if (!conn || !ready->address)
+	if (!conn || !ready->address || slides(work))
 		return false;
 	mapped = ready->offset ? kc_direct_map(conn, ready->offset, ready->end) : NULL;
 	if (!mapped && (work->cursor.layout != KC_PLAIN || !kc_direct_can_copy(conn)))
@@ -152,6 +171,11 @@ int kc_on_ready(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *pac
 	    !kc_packet_take(packet, &ready, sizeof(ready)) || ready.start > ready.end ||
 	    ready.end > work->cursor.len)
 		return -EPROTO;
+	if (slides(work)) {
+		if (ready.start || work->cursor.stage->pinned)
+			return -EPROTO;
+		work->cursor.stage->len = ready.end;
+	}
 	/* A local receiver that could not fetch its share asks again, for everything. */
 	if (!peer->local)
 		work->flags &= ~KC_WORK_OFFERING;

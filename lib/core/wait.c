@@ -2,7 +2,7 @@
 /* Waiting for requests, and cancelling them. */
 #include "core/wait.h"
 
-#include "core/protocols.h"
+#include "core/device.h"
 
 bool kcomm_done(const struct kcomm_req *req)
 {
@@ -136,8 +136,12 @@ static int cancel(struct kcomm_ep *ep, struct kc_req *req)
 		kc_recv_fail(ep, req, req->status.peer, -ECANCELED);
 		return 0;
 	}
-	if (req->state == KC_ENDING && req->flags & KC_REQ_WORK)
-		return 0; /* a multi-receive, whose last messages are arriving */
+	if (req->state == KC_ENDING && req->flags & KC_REQ_GATED) {
+		kc_gate_cancel(ep, req->gate);
+		return 0;
+	}
+	if (req->state == KC_ENDING && req->flags & (KC_REQ_WORK | KC_REQ_STAGED))
+		return 0; /* its last bytes are arriving: at a multi-receive, or at a device */
 	if (req->state == KC_ENDING && ep->upper.busy && ep->upper.ops->cancel(ep, req))
 		return 0;
 	if (req->state != KC_WORKING)

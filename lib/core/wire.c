@@ -15,6 +15,7 @@ size_t kc_envelope_len(const struct kc_envelope *envelope)
 	return (control & KC_HAS_DATA ? WORD : 0) + (control & KC_HAS_ID ? WORD : 0) +
 	       (control & KC_LARGE ? sizeof(struct kc_offer) : 0) +
 	       (control & KC_HAS_HEADER ? WORD + kc_round_up(envelope->header_len, WORD) : 0) +
+	       (control & KC_SHARES ? sizeof(struct kc_share) : 0) +
 	       (control & KC_LEASED ? envelope->lease_len : 0);
 }
 
@@ -46,6 +47,8 @@ void kc_envelope_write(const struct kc_envelope *envelope, void *body)
 	}
 	if (control & KC_LEASED)
 		write_lease(envelope, at);
+	else if (control & KC_SHARES)
+		memcpy(at, envelope->share, sizeof(*envelope->share));
 }
 
 static bool skip(struct kc_packet *packet, size_t len)
@@ -96,6 +99,8 @@ int kc_envelope_read(struct kc_envelope *envelope, const struct kc_packet *packe
 	} else if (control & KC_LEASED) {
 		envelope->lease = rest.body;
 		envelope->lease_len = rest.len;
+	} else if (control & KC_SHARES && rest.len == sizeof(*envelope->share)) {
+		envelope->share = rest.body;
 	}
 	return 0;
 }

@@ -11,7 +11,7 @@
  *   READY              id         kc_ready: send these bytes of a large transfer
  *   DATA      stores   id         the next bytes of one
  *   WROTE              id         those bytes were written directly instead
- *   ACK                id         kc_ack: that work is over
+ *   ACK                id         kc_ack: that work is over, or the sender's device has failed it
  *   CANCEL             id         withdraw that message, if it is still unmatched
  *   CREDIT             bytes
  *   STARVED            all the credit that the sender has been given
@@ -23,6 +23,7 @@
 
 #include <kcomm_uapi.h>
 
+#include "mem/device.h"
 #include "transport/transport.h"
 
 enum kc_kind {
@@ -57,6 +58,7 @@ enum {
 	KC_NOTIFY = 1 << 10,
 	KC_NO_CREDIT = 1 << 11,
 	KC_BY_ID = 1 << 12,
+	KC_SHARES = 1 << 13, /* on a LARGE message: a kc_share comes last */
 	KC_TILED = 1 << 14,
 	KC_LEASED = 1 << 15, /* on a LARGE message: a kc_lease comes last */
 };
@@ -77,6 +79,12 @@ struct kc_lease {
 	uint64_t offset; /* in the region */
 	uint32_t head;
 	uint32_t tail;
+};
+
+/* Offered bytes that are on a device. */
+struct kc_share {
+	char kind[KC_KIND_LEN];
+	uint8_t handle[KCOMM_SHARE_LEN];
 };
 
 struct kc_ready {
@@ -126,6 +134,7 @@ struct kc_envelope {
 	const void *header;
 	const void *payload;
 	const struct kc_lease *lease;
+	const struct kc_share *share;
 };
 
 kc_inline enum kc_kind kc_kind_of(uint32_t control)
@@ -147,7 +156,7 @@ kc_inline bool kc_is_bare(uint32_t control, enum kc_kind kind)
 /* The bytes ahead of the payload. */
 size_t kc_envelope_len(const struct kc_envelope *envelope);
 void kc_envelope_write(const struct kc_envelope *envelope, void *body);
-/* -EPROTO if the packet is malformed. header, payload and lease point into its body. */
+/* -EPROTO if the packet is malformed. The envelope's pointers are into its body. */
 int kc_envelope_read(struct kc_envelope *envelope, const struct kc_packet *packet);
 
 /* Copies len bytes from the front of what is left of a packet, if it has them. */

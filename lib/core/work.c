@@ -2,8 +2,8 @@
 /* The life of works, and the lines in which they wait for room. */
 #include <stdlib.h>
 
+#include "core/device.h"
 #include "core/network.h"
-#include "core/protocols.h"
 
 int kc_works_restock(struct kc_works *works)
 {
@@ -75,6 +75,17 @@ struct kc_work *kc_work_find(struct kcomm_ep *ep, struct kc_peer *peer, uint64_t
 	return work && work->peer == peer ? work : NULL;
 }
 
+/* A device may still be copying, so its stage goes to the request. */
+static void release_buffer(struct kc_work *work)
+{
+	if (kc_is_staged(work) && work->req) {
+		work->req->stage = work->cursor.stage;
+		work->req->flags |= KC_REQ_STAGED;
+	} else {
+		kc_cursor_release(&work->cursor);
+	}
+}
+
 void kc_work_free(struct kcomm_ep *ep, struct kc_work *work)
 {
 	struct kc_works *works = &ep->works;
@@ -99,7 +110,7 @@ void kc_work_free(struct kcomm_ep *ep, struct kc_work *work)
 	if (work->flags & KC_WORK_RMA && work->flags & KC_WORK_STARTED)
 		work->peer->rma_active--;
 	if (work->cursor.layout != KC_PLAIN)
-		kc_cursor_release(&work->cursor);
+		release_buffer(work);
 	if (work->copy)
 		free(work->copy);
 	if (works->spare_count < ARRAY_SIZE(works->spare))

@@ -95,6 +95,7 @@ struct kc_work {
 	union {
 		struct kc_rma rma;
 		struct kc_lease lease;
+		struct kc_share share;
 		uint64_t reply[KC_REPLY_LEN / 8];
 		uint64_t mark; /* a flush */
 		struct {

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* Walks plain, iovec and strided buffers. */
+/* Walks plain, iovec, strided and staged buffers. */
 #include "mem/cursor.h"
 
 #include <stdlib.h>
 
+#include "mem/stage.h"
 #include "mem/strided.h"
 #include "util/log.h"
 
@@ -130,10 +131,34 @@ int kc_cursor_tile(struct kc_cursor *cursor, const void *base, const struct kcom
 	return 0;
 }
 
+int kc_cursor_stage(struct kc_cursor *cursor, struct kcomm_device *device, size_t offset,
+		    unsigned flags)
+{
+	const struct kcomm_tile *tile = cursor->layout == KC_TILE ? &cursor->tile : NULL;
+	size_t len, below = 0, above = cursor->len;
+	struct kc_stage *stage;
+
+	if (!cursor->len)
+		return 0;
+	if (tile)
+		kc_tile_measure(tile, &len, &below, &above);
+	if (offset < below || offset > PTRDIFF_MAX - above)
+		return kc_fail(-EINVAL, "from offset %zu, the bytes reach outside any buffer",
+			       offset);
+	stage = kc_stage_create(device, cursor->base, offset, tile, cursor->len, flags);
+	if (!stage)
+		return -ENOMEM;
+	cursor->layout = KC_STAGED;
+	cursor->stage = stage;
+	return 0;
+}
+
 void kc_cursor_release(struct kc_cursor *cursor)
 {
 	if (cursor->layout == KC_IOVEC)
 		free(cursor->iov.entries);
+	else if (cursor->layout == KC_STAGED)
+		kc_stage_destroy(cursor->stage);
 	cursor->layout = KC_PLAIN;
 }
 
@@ -258,6 +283,10 @@ size_t kc_cursor_run(struct kc_cursor *cursor, char **at)
 		skip -= cursor->iov.start;
 		start = entries[cursor->iov.index].iov_base;
 		len = entries[cursor->iov.index].iov_len;
+	} else if (cursor->layout == KC_STAGED) {
+		len = cursor->stage->window;
+		skip %= len;
+		start = cursor->stage->pinned->host;
 	}
 	*at = start + skip;
 	return len - skip;
@@ -279,6 +308,21 @@ size_t kc_cursor_inside(struct kc_cursor *cursor, const char *low, const char *h
 	return len + more * tile->size;
 }
 
+static kc_noinline void walk_staged(struct kc_cursor *cursor, char *flat, size_t len,
+				    enum direction direction)
+{
+	size_t end = cursor->pos + len;
+
+	for (size_t piece; cursor->pos < end && kc_stage_open(cursor->stage); flat += piece) {
+		char *at;
+
+		piece = kc_min(end - cursor->pos, kc_cursor_run(cursor, &at));
+		move(at, flat, piece, direction);
+		cursor->pos += piece;
+	}
+	cursor->pos = end;
+}
+
 kc_inline void walk(struct kc_cursor *cursor, char *flat, size_t len, enum direction direction)
 {
 	if (!len)
@@ -287,6 +331,8 @@ kc_inline void walk(struct kc_cursor *cursor, char *flat, size_t len, enum direc
 		walk_tile(cursor, flat, len, direction);
 	} else if (cursor->layout == KC_IOVEC) {
 		walk_iovec(cursor, flat, len, direction);
+	} else if (cursor->layout == KC_STAGED) {
+		walk_staged(cursor, flat, len, direction);
 	} else {
 		cursor->pos += len;
 		move(cursor->base + cursor->pos - len, flat, len, direction);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* One position in a plain, iovec or strided buffer, seen as a run of bytes. */
+/* One position in a plain, iovec, strided or device buffer, seen as a run of bytes. */
 #ifndef KC_MEM_CURSOR_H
 #define KC_MEM_CURSOR_H
 
@@ -7,7 +7,8 @@
 
 #include "mem/copy.h"
 
-enum kc_layout { KC_PLAIN, KC_IOVEC, KC_TILE };
+/* KC_STAGED is a device's. Its user first asks the stage which bytes are there, or have room. */
+enum kc_layout { KC_PLAIN, KC_IOVEC, KC_TILE, KC_STAGED };
 
 /* It may be moved by assignment. A layout that is really contiguous becomes KC_PLAIN. */
 struct kc_cursor {
@@ -22,6 +23,7 @@ struct kc_cursor {
 			size_t start; /* the position at which entries[index] begins */
 		} iov;
 		struct kcomm_tile tile; /* with dimensions merged where they adjoin */
+		struct kc_stage *stage;
 	};
 };
 
@@ -36,6 +38,9 @@ kc_inline void kc_cursor_plain(struct kc_cursor *cursor, const void *base, size_
 /* These check their input, and fail with a message, leaving nothing to release. */
 int kc_cursor_iovec(struct kc_cursor *cursor, const struct iovec *iov, size_t count);
 int kc_cursor_tile(struct kc_cursor *cursor, const void *base, const struct kcomm_tile *tile);
+/* Makes a plain or strided cursor, whose base is a device's buffer, a staged one. */
+int kc_cursor_stage(struct kc_cursor *cursor, struct kcomm_device *device, size_t offset,
+		    unsigned flags);
 void kc_cursor_release(struct kc_cursor *cursor);
 
 /*

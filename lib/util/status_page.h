@@ -19,68 +19,70 @@
 #define KC_STATUS_PEERS 1024
 
 /* Each counter: its field, which is also its public name, and its meaning. */
-#define KC_STATS(X)                                                                        \
-	X(eager_sent, "messages sent whole through the queue")                             \
-	X(eager_sent_bytes, "their bytes")                                                 \
-	X(eager_received, "messages received whole through the queue")                     \
-	X(eager_received_bytes, "their bytes")                                             \
-	X(large_sent, "messages sent by rendezvous")                                       \
-	X(large_sent_bytes, "their bytes")                                                 \
-	X(large_received, "messages received by rendezvous")                               \
-	X(large_received_bytes, "their bytes")                                             \
-	X(pipelined_pieces, "pieces copied into shared buffers")                           \
-	X(pipelined_bytes, "their bytes")                                                  \
-	X(streaming_bytes, "of those, bytes written with non-temporal stores")             \
-	X(mapped_accesses, "copies and atomics on a peer's mapped memory")                 \
-	X(mapped_bytes, "their bytes")                                                     \
-	X(cma_calls, "process_vm_readv and process_vm_writev calls")                       \
-	X(cma_bytes, "their bytes")                                                        \
-	X(rma_served, "peers' one-sided operations that this endpoint had to carry out")   \
-	X(collectives, "collectives begun")                                                \
-	X(window_bytes, "shared memory that groups map now, touched or not")               \
-	X(am_handled, "active messages given to their handler")                            \
-	X(unexpected, "messages that came before their receive or handler")                \
-	X(unexpected_now, "such messages held now")                                        \
-	X(unexpected_bytes, "memory that such messages hold now")                          \
-	X(unexpected_peak, "the most that they have held")                                 \
-	X(outgoing_now, "operations on peers that are in line or under way now")           \
-	X(backlogged, "operations that had to wait in line")                               \
-	X(credit_stalls, "times that a receiver held this sender back")                    \
-	X(yields, "times that a wait gave up its core")                                    \
-	X(sleeps, "times that a wait slept")                                               \
-	X(wakes_sent, "system calls made to wake a peer")                                  \
-	X(fallbacks, "times that a path was tried and refused")                            \
-	X(registrations, "regions registered")                                             \
-	X(pins, "of those, regions that the module pinned")                                \
-	X(cache_pins, "send buffers that the registration cache pinned")                   \
-	X(cache_hits, "sends that found their buffer pinned")                              \
-	X(cache_stale, "cached pins dropped because their pages were replaced")            \
-	X(cache_evictions, "cached pins dropped to make room")                             \
-	X(cache_bytes, "memory that the cache has pinned now")                             \
-	X(attaches, "times that a peer's pinned memory was attached")                      \
-	X(attachments, "of those, attachments held now")                                   \
-	X(commands, "copies and atomics that the module did on a peer's pinned memory")    \
-	X(command_bytes, "their bytes")                                                    \
-	X(portable_links, "links made or accepted over Unix sockets")                      \
-	X(module_links, "links made or accepted through the module")                       \
-	X(module_calls, "ioctls on the module")                                            \
-	X(refused_links, "links dropped for a wrong secret, user or version, or for junk") \
-	X(tcp_links, "TCP connections dialled or admitted")                                \
-	X(tcp_sent_bytes, "bytes written to them")                                         \
-	X(tcp_received_bytes, "bytes read from them")                                      \
-	X(tcp_direct_bytes, "of both, bytes that went from or into a caller's buffer")     \
-	X(tcp_writes, "system calls that wrote to them")                                   \
-	X(verbs_links, "RDMA connections dialled or admitted")                             \
-	X(verbs_requests, "work requests posted to them")                                  \
-	X(verbs_inline, "of those, packets that went inline")                              \
-	X(verbs_signalled, "of those, requests that asked for a completion")               \
-	X(verbs_immediates, "of those, writes that notified by an immediate")              \
-	X(verbs_probes, "of those, empty writes that tested a link")                       \
-	X(verbs_sent_bytes, "bytes sent on them as packets")                               \
-	X(verbs_received_bytes, "bytes received so")                                       \
-	X(verbs_read_bytes, "bytes fetched by RDMA read")                                  \
-	X(verbs_written_bytes, "bytes stored by RDMA write")                               \
-	X(verbs_registrations, "buffers registered with the adapter")                      \
+#define KC_STATS(X)                                                                         \
+	X(eager_sent, "messages sent whole through the queue")                              \
+	X(eager_sent_bytes, "their bytes")                                                  \
+	X(eager_received, "messages received whole through the queue")                      \
+	X(eager_received_bytes, "their bytes")                                              \
+	X(large_sent, "messages sent by rendezvous")                                        \
+	X(large_sent_bytes, "their bytes")                                                  \
+	X(large_received, "messages received by rendezvous")                                \
+	X(large_received_bytes, "their bytes")                                              \
+	X(pipelined_pieces, "pieces copied into shared buffers")                            \
+	X(pipelined_bytes, "their bytes")                                                   \
+	X(streaming_bytes, "of those, bytes written with non-temporal stores")              \
+	X(mapped_accesses, "copies and atomics on a peer's mapped memory")                  \
+	X(mapped_bytes, "their bytes")                                                      \
+	X(cma_calls, "process_vm_readv and process_vm_writev calls")                        \
+	X(cma_bytes, "their bytes")                                                         \
+	X(device_staged_bytes, "bytes of messages and accesses copied to or from a device") \
+	X(device_shared_bytes, "bytes that a device copied straight from a peer's")         \
+	X(rma_served, "peers' one-sided operations that this endpoint had to carry out")    \
+	X(collectives, "collectives begun")                                                 \
+	X(window_bytes, "shared memory that groups map now, touched or not")                \
+	X(am_handled, "active messages given to their handler")                             \
+	X(unexpected, "messages that came before their receive or handler")                 \
+	X(unexpected_now, "such messages held now")                                         \
+	X(unexpected_bytes, "memory that such messages hold now")                           \
+	X(unexpected_peak, "the most that they have held")                                  \
+	X(outgoing_now, "operations on peers that are in line or under way now")            \
+	X(backlogged, "operations that had to wait in line")                                \
+	X(credit_stalls, "times that a receiver held this sender back")                     \
+	X(yields, "times that a wait gave up its core")                                     \
+	X(sleeps, "times that a wait slept")                                                \
+	X(wakes_sent, "system calls made to wake a peer")                                   \
+	X(fallbacks, "times that a path was tried and refused")                             \
+	X(registrations, "regions registered")                                              \
+	X(pins, "of those, regions that the module pinned")                                 \
+	X(cache_pins, "send buffers that the registration cache pinned")                    \
+	X(cache_hits, "sends that found their buffer pinned")                               \
+	X(cache_stale, "cached pins dropped because their pages were replaced")             \
+	X(cache_evictions, "cached pins dropped to make room")                              \
+	X(cache_bytes, "memory that the cache has pinned now")                              \
+	X(attaches, "times that a peer's pinned memory was attached")                       \
+	X(attachments, "of those, attachments held now")                                    \
+	X(commands, "copies and atomics that the module did on a peer's pinned memory")     \
+	X(command_bytes, "their bytes")                                                     \
+	X(portable_links, "links made or accepted over Unix sockets")                       \
+	X(module_links, "links made or accepted through the module")                        \
+	X(module_calls, "ioctls on the module")                                             \
+	X(refused_links, "links dropped for a wrong secret, user or version, or for junk")  \
+	X(tcp_links, "TCP connections dialled or admitted")                                 \
+	X(tcp_sent_bytes, "bytes written to them")                                          \
+	X(tcp_received_bytes, "bytes read from them")                                       \
+	X(tcp_direct_bytes, "of both, bytes that went from or into a caller's buffer")      \
+	X(tcp_writes, "system calls that wrote to them")                                    \
+	X(verbs_links, "RDMA connections dialled or admitted")                              \
+	X(verbs_requests, "work requests posted to them")                                   \
+	X(verbs_inline, "of those, packets that went inline")                               \
+	X(verbs_signalled, "of those, requests that asked for a completion")                \
+	X(verbs_immediates, "of those, writes that notified by an immediate")               \
+	X(verbs_probes, "of those, empty writes that tested a link")                        \
+	X(verbs_sent_bytes, "bytes sent on them as packets")                                \
+	X(verbs_received_bytes, "bytes received so")                                        \
+	X(verbs_read_bytes, "bytes fetched by RDMA read")                                   \
+	X(verbs_written_bytes, "bytes stored by RDMA write")                                \
+	X(verbs_registrations, "buffers registered with the adapter")                       \
 	X(peers_lost, "peers that died")
 
 struct kc_stats {

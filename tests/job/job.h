@@ -266,6 +266,8 @@ struct layout {
 };
 
 void layout_make(struct layout *layout, enum shape shape, size_t len, uint64_t *random);
+/* A tile as a stencil has them: rows and planes of a larger array, with strides that go forwards. */
+void layout_make_block(struct layout *layout, size_t len, uint64_t *random);
 void layout_free(struct layout *layout);
 /* Makes it op's local buffer. Returns op. */
 struct kcomm_op *layout_use(const struct layout *layout, struct kcomm_op *op);

@@ -4,6 +4,8 @@
 
 . "$(dirname "$0")/lib.sh"
 
+built=$PWD
+
 # hottest ROWS COLUMNS STEPS: the same sums, in awk's doubles.
 hottest() {
 	awk -v rows="$1" -v columns="$2" -v steps="$3" 'BEGIN {
@@ -32,6 +34,18 @@ heat_agrees() {
 	for ranks in "${@:4}"; do
 		exits 0 kcomm-run -n "$ranks" heat "${@:1:3}"
 		same "$(<out)" "$serial"
+	done
+}
+
+test_heat_is_the_same_on_opencl() {
+	local ranks
+
+	[[ -e /etc/OpenCL/vendors/pocl.icd && -e $built/.libs/kcomm-opencl.so ]] ||
+		skip "it needs PoCL, and kcomm built with OpenCL"
+	export POCL_CACHE_DIR=$PWD ASAN_OPTIONS=detect_leaks=0
+	for ranks in 1 3 7; do
+		exits 0 kcomm-run -n $ranks heat --opencl 9 2500 40
+		same "$(<out)" "$(heat 9 2500 40)"
 	done
 }
 

@@ -57,3 +57,11 @@ tests_tools_bench_damaged_DEPENDENCIES = $(tools_kcomm_bench_OBJECTS) libkcomm.l
 tests_tools_bench_damaged_LDFLAGS = \
 	-Wl,--wrap=kcomm_send,--wrap=kcomm_isend,--wrap=kcomm_am_inject,--wrap=kcomm_post \
 	-Wl,--wrap=kcomm_put,--wrap=kcomm_get,--wrap=kcomm_fetch_add,--wrap=kcomm_allreduce
+
+if HAVE_OPENCL
+noinst_PROGRAMS += tools/bench/opencl-bench
+endif
+tools_bench_opencl_bench_SOURCES = tools/bench/opencl.c
+tools_bench_opencl_bench_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/lib $(OPENCL_CFLAGS)
+tools_bench_opencl_bench_LDADD = libkcomm.la $(OPENCL_LIBS)
+tools_bench_opencl_bench_LDFLAGS = -no-install

@@ -66,6 +66,21 @@ void layout_make(struct layout *layout, enum shape shape, size_t len, uint64_t *
 		make_iov(layout, random);
 }
 
+void layout_make_block(struct layout *layout, size_t len, uint64_t *random)
+{
+	size_t size = take_factor(&len, 300, random), planes = take_factor(&len, 20, random);
+	size_t row = size + 1 + random_below(random, 3), plane = row * (len + 1);
+
+	*layout = (struct layout){
+		.shape = SHAPE_TILE,
+		.len = size * len * planes,
+		.origin = MARGIN + random_below(random, MARGIN),
+		.tile = { size, 2, { len, planes }, { (ptrdiff_t)row, (ptrdiff_t)plane } },
+	};
+	layout->area_len = layout->origin + plane * planes + MARGIN;
+	layout->area = memory_get(layout->area_len);
+}
+
 void layout_free(struct layout *layout)
 {
 	memory_put(layout->area);
