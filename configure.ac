@@ -52,7 +52,7 @@ KCOMM_REQUIRE([LIBNL_GENL], [libnl-genl-3.0], [libnl-genl-3-dev])
 KCOMM_REQUIRE([LIBNL_ROUTE], [libnl-route-3.0], [libnl-route-3-dev])
 KCOMM_REQUIRE([NETTLE], [nettle >= 3.6], [nettle-dev])
 
-KCOMM_SUMMARY([library, tools, TCP plug-in], [yes])
+KCOMM_SUMMARY([library, tools, TCP and CUDA], [yes])
 KCOMM_OPTION([verbs], [VERBS], [libibverbs >= 1.12.35 librdmacm], [libibverbs-dev librdmacm-dev],
 	[RDMA plug-in])
 KCOMM_OPTION([opencl], [OPENCL], [OpenCL >= 1.2], [ocl-icd-opencl-dev], [OpenCL plug-in])

@@ -29,7 +29,7 @@ hide_optional_libraries() {
 	mkdir pc
 	IFS=: read -ra folders < <(pkg-config --variable pc_path pkg-config)
 	{ find "${folders[@]}" -maxdepth 1 -name '*.pc' 2>/dev/null || true; } | xargs cp -sn -t pc
-	rm -f pc/{cunit,libfabric,libibverbs,librdmacm,pmix}.pc
+	rm -f pc/{OpenCL,cunit,libfabric,libibverbs,librdmacm,pmix}.pc
 }
 
 from_tarball() {
@@ -41,7 +41,8 @@ from_tarball() {
 	install_from source --prefix="$prefix" PKG_CONFIG_LIBDIR="$work/pc" ac_cv_prog_SCDOC=
 	[[ $(grep -c ' yes$' summary) == 1 ]]
 	grep -q 'RDMA plug-in  *no: needs libibverbs-dev' summary
-	[[ $(find "$prefix/lib" -mindepth 2 -name '*.so') == "$prefix/lib/kcomm/kcomm-tcp.so" ]]
+	[[ $(find "$prefix/lib" -mindepth 2 -name '*.so' -printf '%P\n' | sort | paste -sd' ') == \
+		'kcomm/kcomm-cuda.so kcomm/kcomm-tcp.so' ]]
 	echo "ok tarball.optional_dependencies_absent"
 	"$top/tests/install/use.sh" tarball "$prefix/bin" "$prefix/lib"
 }
