@@ -59,6 +59,9 @@ SUITES = {
                 for mode in MODES],
     "reuse": [Launch(("pingpong", "pingpong-cold", "stream", "stream-cold"),
                      "64k,1M")],
+    "wide": [*group("pingpong-odd", "exchange", "rate-late", "rate-any"),
+             Launch(("funnel",), ranks=8),
+             Launch(("funnel", "barrier", "allreduce"), "8", ranks=64)],
     "tcp": [Launch(("pingpong", "rate"), "8", tcp=True),
             Launch(("pingpong", "stream"), "64k,1M", tcp=True)],
 }

@@ -61,7 +61,7 @@ tests_tools_bench_damaged_LDFLAGS = \
 if HAVE_OPENCL
 noinst_PROGRAMS += tools/bench/opencl-bench
 endif
-tools_bench_opencl_bench_SOURCES = tools/bench/opencl.c
+tools_bench_opencl_bench_SOURCES = tools/bench/device/opencl.c
 tools_bench_opencl_bench_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/lib $(OPENCL_CFLAGS)
 tools_bench_opencl_bench_LDADD = libkcomm.la $(OPENCL_LIBS)
 tools_bench_opencl_bench_LDFLAGS = -no-install

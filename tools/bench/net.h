@@ -10,6 +10,7 @@
  *   net_send(net, tag, buf, len)         net_isend(net, tag, buf, len, req)
  *   net_recv(net, tag, buf, len)         net_irecv(net, tag, buf, len, req)
  *   net_inject(net, tag, buf, len)       net_waitall(net, reqs, count)
+ *   net_irecv_any(net, buf, len, req)    of any tag, from any side
  *   net_claim_recv(net, tag, buf, len)   probe for the message, claim it, then receive it
  *   net_barrier(net)                     net_sum(net, in, out, count), of doubles
  *   net_broadcast(net, buf, len)         from rank 0

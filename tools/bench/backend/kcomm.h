@@ -70,6 +70,11 @@ kc_inline void net_irecv(struct net *net, int tag, void *buf, size_t len, net_re
 	must(kcomm_irecv(net->ep, net->peer, tag, buf, len, req));
 }
 
+kc_inline void net_irecv_any(struct net *net, void *buf, size_t len, net_req *req)
+{
+	must(kcomm_irecv(net->ep, KCOMM_ANY_PEER, KCOMM_ANY_TAG, buf, len, req));
+}
+
 kc_inline void net_waitall(struct net *net, net_req *reqs, size_t count)
 {
 	must(kcomm_waitall(net->ep, reqs, count, KCOMM_FOREVER));

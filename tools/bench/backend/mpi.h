@@ -48,6 +48,11 @@ kc_inline void net_irecv(struct net *net, int tag, void *buf, size_t len, net_re
 	MPI_Irecv(buf, (int)len, MPI_BYTE, net->peer, tag, MPI_COMM_WORLD, req);
 }
 
+kc_inline void net_irecv_any(struct net *net, void *buf, size_t len, net_req *req)
+{
+	MPI_Irecv(buf, (int)len, MPI_BYTE, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, req);
+}
+
 kc_inline void net_waitall(struct net *net, net_req *reqs, size_t count)
 {
 	MPI_Waitall((int)count, reqs, MPI_STATUSES_IGNORE);

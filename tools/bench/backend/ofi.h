@@ -92,6 +92,13 @@ kc_inline void net_irecv(struct net *net, int tag, void *buf, size_t len, net_re
 		continue;
 }
 
+kc_inline void net_irecv_any(struct net *net, void *buf, size_t len, net_req *req)
+{
+	req->awaited = 1;
+	while (refused(net, fi_trecv(net->ep, buf, len, NULL, FI_ADDR_UNSPEC, 0, UINT64_MAX, req)))
+		continue;
+}
+
 kc_inline void net_send(struct net *net, int tag, const void *buf, size_t len)
 {
 	net_req req;

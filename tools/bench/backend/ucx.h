@@ -100,6 +100,13 @@ kc_inline void net_irecv(struct net *net, int tag, void *buf, size_t len, net_re
 	req->pending = ucp_tag_recv_nbx(net->worker, buf, len, tag, EXACT_TAG, &param);
 }
 
+kc_inline void net_irecv_any(struct net *net, void *buf, size_t len, net_req *req)
+{
+	ucp_request_param_t param;
+
+	req->pending = ucp_tag_recv_nbx(net->worker, buf, len, 0, 0, describe(&param, req, 0));
+}
+
 /* The flag is UCX's hint for a send that will be waited for at once. */
 kc_inline void net_send(struct net *net, int tag, const void *buf, size_t len)
 {

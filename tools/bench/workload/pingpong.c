@@ -16,11 +16,22 @@ static void prepare_cold(struct run *run)
 	run_prepare_fresh(run);
 }
 
-/* The buffers move on by step bytes after each round. */
-kc_inline void bounce(struct run *run, uint64_t rounds, send_call *send, size_t step)
+static void prepare_skewed(struct run *run)
+{
+	run->stride += KC_LINE;
+	prepare_warm(run);
+}
+
+static void prepare_exchange(struct run *run)
+{
+	run_alloc(run, 1);
+}
+
+/* The buffers start skew and three times skew bytes in, and move on by step after each round. */
+kc_inline void bounce(struct run *run, uint64_t rounds, send_call *send, size_t skew, size_t step)
 {
 	struct net *net = run->net;
-	char *out = run->out, *in = run->in;
+	char *out = run->out + skew, *in = run->in + 3 * skew;
 	size_t size = run->size;
 
 	run_start(run);
@@ -44,20 +55,42 @@ kc_inline void bounce(struct run *run, uint64_t rounds, send_call *send, size_t 
 
 static void loop_warm(struct run *run, uint64_t rounds)
 {
-	bounce(run, rounds, net_send, 0);
+	bounce(run, rounds, net_send, 0, 0);
+}
+
+static void loop_skewed(struct run *run, uint64_t rounds)
+{
+	bounce(run, rounds, net_send, 13, 0);
+}
+
+static void loop_exchange(struct run *run, uint64_t rounds)
+{
+	net_req reqs[2];
+
+	run_start(run);
+	for (; rounds; rounds--) {
+		uint64_t ping = data_next(&run->stamp), pong = data_next(&run->stamp);
+
+		net_irecv(run->net, TAG_DATA, run->in, run->size, &reqs[0]);
+		data_write(run->out, run->size, run->leads ? ping : pong);
+		net_isend(run->net, TAG_DATA, run->out, run->size, &reqs[1]);
+		net_waitall(run->net, reqs, 2);
+		data_check(run->in, run->size, run->leads ? pong : ping);
+	}
+	run_stop(run);
 }
 
 static void loop_cold(struct run *run, uint64_t rounds)
 {
 	run_map_fresh(run, rounds);
-	bounce(run, rounds, net_send, run->stride);
+	bounce(run, rounds, net_send, 0, run->stride);
 	run_unmap_fresh(run, rounds);
 }
 
 #if NET_HAS_SYNC
 static void loop_sync(struct run *run, uint64_t rounds)
 {
-	bounce(run, rounds, net_send_sync, 0);
+	bounce(run, rounds, net_send_sync, 0, 0);
 }
 #endif
 
@@ -78,6 +111,22 @@ const struct workload pingpong_workloads[] = {
 		.unit = UNIT_US,
 		.prepare = prepare_cold,
 		.loop = loop_cold,
+	},
+	{
+		.name = "pingpong-odd",
+		.help = "pingpong with buffers that are not aligned",
+		.sizes = "17,1001,16385,100003,3000017",
+		.unit = UNIT_US,
+		.prepare = prepare_skewed,
+		.loop = loop_skewed,
+	},
+	{
+		.name = "exchange",
+		.help = "both sides write, send, receive and read at once",
+		.sizes = "24,3000,40000,700000",
+		.unit = UNIT_US,
+		.prepare = prepare_exchange,
+		.loop = loop_exchange,
 	},
 #if NET_HAS_SYNC
 	{

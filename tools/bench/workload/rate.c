@@ -101,6 +101,78 @@ static void loop_injected(struct run *run, uint64_t rounds)
 	repeat(run, rounds, send_injected, receive_posted);
 }
 
+/* An empty message follows the window, and only then are its receives posted. */
+kc_inline void send_ahead(struct run *run)
+{
+	for (size_t i = 0; i < run->window; i++)
+		net_isend(run->net, TAG_DATA, compose(run, i), run->size, &run->reqs[i]);
+	net_send(run->net, TAG_DATA + 1, run->out, 0);
+	net_waitall(run->net, run->reqs, run->window);
+}
+
+kc_inline void receive_late(struct run *run)
+{
+	net_recv(run->net, TAG_DATA + 1, run->in, 0);
+	receive_posted(run);
+}
+
+static void loop_late(struct run *run, uint64_t rounds)
+{
+	repeat(run, rounds, send_ahead, receive_late);
+}
+
+kc_inline void receive_any(struct run *run)
+{
+	for (size_t i = 0; i < run->window; i++)
+		net_irecv_any(run->net, in_at(run, i), run->size, &run->reqs[i]);
+	net_waitall(run->net, run->reqs, run->window);
+}
+
+static void loop_any(struct run *run, uint64_t rounds)
+{
+	repeat(run, rounds, send_posted, receive_any);
+}
+
+#if NET_HAS_ALL_COLLECTIVES
+/* Rank 0 takes each sender's window in whatever order they come, so all messages are alike. */
+static void loop_funnel(struct run *run, uint64_t rounds)
+{
+	struct net *net = run->net;
+	size_t each = run->window / (net->ranks - 1);
+
+	net->peer = run->leads ? net->peer : 0;
+	run_start(run);
+	for (; rounds; rounds--) {
+		uint64_t stamp = data_next(&run->stamp);
+
+		if (run->leads)
+			receive_any(run);
+		for (size_t i = 0; run->leads && i < run->window; i++)
+			data_check(in_at(run, i), run->size, stamp);
+		if (!run->leads)
+			data_write(run->out, run->size, stamp);
+		for (size_t i = 0; !run->leads && i < each; i++)
+			net_isend(net, TAG_DATA, run->out, run->size, &run->reqs[i]);
+		if (!run->leads)
+			net_waitall(net, run->reqs, each);
+		net_barrier(net);
+	}
+	run_stop(run);
+}
+
+static void prepare_funnel(struct run *run)
+{
+	size_t senders = run->net->ranks - 1;
+
+	if (!senders)
+		errx(EXIT_FAILURE, "funnel needs two ranks or more");
+	run->window = kc_max(run_fit(run, senders * WINDOW, WINDOW_BUDGET) / senders, 1) * senders;
+	run->reqs = data_alloc(run->window * sizeof(*run->reqs));
+	run->out = data_alloc(run->stride);
+	run->in = data_alloc(run->leads ? run->window * run->stride : 0);
+}
+#endif
+
 kc_inline void receive_claimed(struct run *run)
 {
 	for (size_t i = 0; i < run->window; i++)
@@ -209,6 +281,35 @@ const struct workload rate_workloads[] = {
 		.prepare = prepare,
 		.loop = loop_injected,
 	},
+	{
+		.name = "rate-late",
+		.help = "rate with every message sent before its receive is posted",
+		.sizes = "8,1000,20000",
+		.size_max = WINDOW_BUDGET / WINDOW,
+		.unit = UNIT_MESSAGES,
+		.prepare = prepare,
+		.loop = loop_late,
+	},
+	{
+		.name = "rate-any",
+		.help = "rate with receives of any tag, from any rank",
+		.sizes = "8,1000",
+		.unit = UNIT_MESSAGES,
+		.prepare = prepare,
+		.loop = loop_any,
+	},
+#if NET_HAS_ALL_COLLECTIVES
+	{
+		.name = "funnel",
+		.help = "every other rank sends a window to rank 0, which takes any",
+		.sizes = "8,1000",
+		.size_max = WINDOW_BUDGET / WINDOW,
+		.unit = UNIT_MESSAGES,
+		.flags = WORKLOAD_ANY_RANKS,
+		.prepare = prepare_funnel,
+		.loop = loop_funnel,
+	},
+#endif
 	{
 		.name = "rate-claim",
 		.help = "rate with each message probed for, claimed and received",

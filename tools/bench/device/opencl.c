@@ -12,7 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "median.h"
+#include "../median.h"
 #include "util/clock.h"
 
 #define LEN_MAX (64 * KC_MIB)
