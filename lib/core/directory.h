@@ -5,19 +5,23 @@
 
 #include "core/ep.h"
 
-#define KC_BUCKETS (KC_HEAP_NOTES_LEN / sizeof(uint64_t))
-
 struct kc_listing {
 	kc_line_aligned struct kc_card_ref ref; /* its serial is 0 while it is not listed */
 	uint64_t id;
 	uint64_t next; /* an offset in the heap, or 0 */
 };
 
-/* The owner's own chains, since peers can write to the shared ones. */
+/* Zeroed, it is empty. */
 struct kc_directory {
-	struct kcomm_mr *buckets[KC_BUCKETS];
+	struct kcomm_mr **buckets; /* the owner's own chains, since peers can write to the others */
+	uint64_t *shared;
+	unsigned bits; /* log2 of the number of buckets */
+	size_t count;
 };
 
+/* Makes room for one kc_directory_add(). */
+int kc_directory_reserve(struct kc_directory *directory, struct kcomm_ep *ep);
+void kc_directory_release(struct kc_directory *directory);
 void kc_directory_add(struct kc_directory *directory, struct kcomm_mr *mr);
 void kc_directory_remove(struct kc_directory *directory, struct kcomm_mr *mr);
 struct kcomm_mr *kc_directory_find(const struct kc_directory *directory, uint64_t id);

@@ -72,7 +72,9 @@ static int check_range(const void *addr, size_t len, unsigned flags)
 		return kc_fail(-EINVAL, "flags has KCOMM_PIN, but no right that a peer could use");
 	if (!addr && len)
 		return kc_fail(-EINVAL, "addr is NULL, but len is %zu", len);
-	if (len > SSIZE_MAX || (uintptr_t)addr + len < len)
+	if (len > SSIZE_MAX)
+		return kc_fail(-EINVAL, "len is %zu; the most is %zd", len, SSIZE_MAX);
+	if ((uintptr_t)addr + len < len)
 		return kc_fail(-EINVAL, "len is %zu, which runs past the end of memory", len);
 	return 0;
 }
@@ -122,6 +124,8 @@ static int add(struct kcomm_ep *ep, void *addr, size_t len, unsigned flags, cons
 		err = fail_no_memory();
 	if (!err && !ep->regions->spare)
 		err = add_spare(ep);
+	if (!err && id)
+		err = kc_directory_reserve(&ep->regions->directory, ep);
 	if (err)
 		return err;
 	mr = ep->regions->spare;
@@ -239,5 +243,6 @@ void kc_regions_release(struct kcomm_ep *ep)
 		regions->spare = mr->next;
 		free(mr);
 	}
+	kc_directory_release(&regions->directory);
 	free(regions);
 }

@@ -12,9 +12,8 @@
 
 /* Offset 0 is the heap's own header, so it can stand for "not in the heap". */
 #define KC_NOT_MAPPED 0
-/* The part of the header that is the upper layer's, for what peers must find unaided. */
-#define KC_HEAP_NOTES (32 * KC_KIB)
-#define KC_HEAP_NOTES_LEN (32 * KC_KIB)
+/* Where the header has a word for the upper layer, which leads to what peers find unaided. */
+#define KC_HEAP_NOTE KC_LINE
 
 struct kc_block {
 	char *ptr;
