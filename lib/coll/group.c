@@ -13,6 +13,11 @@ struct kc_lineage {
 	UT_hash_handle hh;
 };
 
+static int fail_no_memory(void)
+{
+	return kc_fail(-ENOMEM, "out of memory for a group");
+}
+
 static int enter(struct kcomm_ep *ep)
 {
 	struct kc_groups *groups;
@@ -22,17 +27,25 @@ static int enter(struct kcomm_ep *ep)
 		return err;
 	groups = calloc(1, sizeof(*groups));
 	if (!groups)
-		return kc_leave(ep, kc_fail_errno("allocate a group"));
-	kc_list_init(&groups->all);
+		return kc_leave(ep, fail_no_memory());
 	kc_list_init(&groups->busy);
 	ep->upper.state = groups;
 	ep->upper.ops = &kc_coll_ops;
 	return 0;
 }
 
+struct kcomm_group *kc_group_find(struct kcomm_ep *ep, uint64_t id)
+{
+	struct kcomm_group *group;
+
+	HASH_FIND(hh, kc_groups_of(ep)->by_id, &id, sizeof(id), group);
+	return group;
+}
+
 void kc_group_destroy(struct kcomm_group *group)
 {
-	kc_list_remove(&group->of_ep);
+	if (group->hh.tbl)
+		HASH_DELETE(hh, kc_groups_of(group->ep)->by_id, group);
 	kc_local_close(&group->local);
 	kc_plan_release(&group->plan);
 	free(group->members);
@@ -45,9 +58,9 @@ void kc_groups_release(struct kcomm_ep *ep)
 {
 	struct kc_groups *groups = kc_groups_of(ep);
 	struct kc_lineage *lineage = groups->lineages, *next;
-	struct kcomm_group *group;
+	struct kcomm_group *group, *after;
 
-	kc_list_for_each(group, &groups->all, of_ep)
+	HASH_ITER(hh, groups->by_id, group, after)
 		kc_group_destroy(group);
 	HASH_CLEAR(hh, groups->lineages);
 	for (; lineage; lineage = next) {
@@ -70,7 +83,6 @@ static struct kcomm_group *allocate(struct kcomm_ep *ep, int size)
 	group->losses = ep->peers.losses - 1;
 	kc_list_init(&group->queue);
 	kc_list_init(&group->busy);
-	kc_list_init(&group->of_ep);
 	group->peers = calloc(size, sizeof(*group->peers));
 	group->starts = calloc(size + 1, sizeof(*group->starts));
 	group->members = calloc(size, sizeof(*group->members));
@@ -97,7 +109,8 @@ static void find_nodes(struct kcomm_group *group)
 	group->starts[group->nodes] = group->size;
 }
 
-static struct kcomm_group *establish(struct kcomm_group *group, uint64_t id)
+/* On failure the group is destroyed. */
+static int establish(struct kcomm_group *group, uint64_t id, struct kcomm_group **out)
 {
 	struct kc_window *window = &group->local.window;
 
@@ -109,22 +122,26 @@ static struct kcomm_group *establish(struct kcomm_group *group, uint64_t id)
 	window->self = group->rank - group->local.first;
 	window->name = id;
 	kc_local_init(&group->local);
-	kc_list_append(&kc_groups_of(group->ep)->all, &group->of_ep);
-	kc_notices_replay(group->ep);
-	return group;
+	HASH_ADD(hh, kc_groups_of(group->ep)->by_id, id, sizeof(id), group);
+	if (!group->hh.tbl) {
+		window->name = 0; /* a window that has come for it stays, for the next try */
+		kc_group_destroy(group);
+		return fail_no_memory();
+	}
+	kc_notices_replay(group->ep, id);
+	*out = group;
+	return 0;
 }
 
-static struct kcomm_group *make_world(struct kcomm_ep *ep)
+static int make_world(struct kcomm_ep *ep)
 {
 	struct kcomm_group *world = allocate(ep, ep->ranks);
 
-	if (!world) {
-		kc_fail_errno("allocate a group");
-		return NULL;
-	}
+	if (!world)
+		return fail_no_memory();
 	for (int rank = 0; rank < ep->ranks; rank++)
 		world->peers[rank] = rank;
-	return establish(world, ep->peers.contacts[0]->address.name.id);
+	return establish(world, ep->peers.contacts[0]->address.name.id, &kc_groups_of(ep)->world);
 }
 
 struct kcomm_group *kcomm_world(struct kcomm_ep *ep)
@@ -133,31 +150,36 @@ struct kcomm_group *kcomm_world(struct kcomm_ep *ep)
 
 	if (enter(ep))
 		return NULL;
-	world = kc_groups_of(ep)->world ?: make_world(ep);
-	kc_groups_of(ep)->world = world;
+	if (!kc_groups_of(ep)->world)
+		make_world(ep);
+	world = kc_groups_of(ep)->world;
 	kc_leave(ep, 0);
 	return world;
 }
 
 /* ---- From a list ---- */
 
+/* Marks the contacts meanwhile, so that it costs nothing for the peers that are not listed. */
 static int check_list(struct kcomm_ep *ep, const int *peers, int count)
 {
-	bool *listed = calloc(ep->peers.count, sizeof(*listed));
-	int err = listed ? 0 : kc_fail_errno("allocate a group");
+	struct kc_contact **contacts = ep->peers.contacts;
+	int marked = 0, err = 0;
 
-	for (int i = 0; i < count && !err; i++) {
-		if ((unsigned)peers[i] >= ep->peers.count || !ep->peers.contacts[peers[i]])
-			err = kc_fail(-EINVAL, "peers[%d] is %d, and there is no such peer", i,
-				      peers[i]);
-		else if (listed[peers[i]])
-			err = kc_fail(-EINVAL, "peer %d is listed twice", peers[i]);
+	while (marked < count && !err) {
+		int peer = peers[marked];
+
+		if ((unsigned)peer >= ep->peers.count || !contacts[peer])
+			err = kc_fail(-EINVAL, "peers[%d] is %d, and there is no such peer", marked,
+				      peer);
+		else if (contacts[peer]->marked)
+			err = kc_fail(-EINVAL, "peer %d is listed twice", peer);
 		else
-			listed[peers[i]] = true;
+			contacts[peers[marked++]]->marked = true;
 	}
-	if (!err && !listed[ep->rank])
+	if (!err && !contacts[ep->rank]->marked)
 		err = kc_fail(-EINVAL, "the list lacks this endpoint, which is peer %d", ep->rank);
-	free(listed);
+	while (marked--)
+		contacts[peers[marked]]->marked = false;
 	return err;
 }
 
@@ -191,10 +213,11 @@ static int create(struct kcomm_ep *ep, const int *peers, int count, struct kcomm
 	lineage = find_lineage(ep, peers, count);
 	group = lineage ? allocate(ep, count) : NULL;
 	if (!group)
-		return kc_fail(-ENOMEM, "out of memory for a group");
+		return fail_no_memory();
 	memcpy(group->peers, peers, count * sizeof(*peers));
-	*out = establish(group, kc_mix(lineage->list, lineage->count++));
-	return 0;
+	err = establish(group, kc_mix(lineage->list, lineage->count), out);
+	lineage->count += !err;
+	return err;
 }
 
 int kcomm_group_create(struct kcomm_ep *ep, const int *peers, int count, struct kcomm_group **group)
@@ -243,11 +266,10 @@ static int grant(struct kcomm_group *whole, struct wish *wishes, int colour,
 	qsort(wishes, count, sizeof(*wishes), compare_wishes);
 	part = allocate(whole->ep, count);
 	if (!part)
-		return kc_fail_errno("allocate a group");
+		return fail_no_memory();
 	for (int rank = 0; rank < count; rank++)
 		part->peers[rank] = whole->peers[wishes[rank].rank];
-	*out = establish(part, kc_mix(kc_mix(whole->id, whole->chain), colour));
-	return 0;
+	return establish(part, kc_mix(kc_mix(whole->id, whole->chain), colour), out);
 }
 
 int kcomm_group_split(struct kcomm_group *group, int colour, int key, struct kcomm_group **part)
@@ -260,7 +282,7 @@ int kcomm_group_split(struct kcomm_group *group, int colour, int key, struct kco
 	*part = NULL;
 	wishes = calloc(group->size, sizeof(*wishes));
 	if (!wishes)
-		return kc_fail_errno("allocate a group");
+		return fail_no_memory();
 	err = kcomm_allgather(group, &mine, wishes, sizeof(mine));
 	if (!err && colour != KCOMM_NO_GROUP) {
 		err = kc_enter(group->ep);

@@ -46,7 +46,7 @@ struct kcomm_group {
 	int64_t blocked_ns; /* when the op first was, or 0 */
 	bool freed; /* but its last op has yet to end */
 	struct kc_list queue;
-	struct kc_list of_ep;
+	UT_hash_handle hh; /* by id, once it is established */
 	struct kc_list busy; /* on the endpoint's list while an op is queued */
 	uint32_t history[KC_HISTORY]; /* signatures */
 };
@@ -54,7 +54,7 @@ struct kcomm_group {
 /* An endpoint's. */
 struct kc_groups {
 	struct kcomm_group *world;
-	struct kc_list all;
+	struct kcomm_group *by_id;
 	struct kc_list busy;
 	struct kc_lineage *lineages;
 };
@@ -81,6 +81,7 @@ kc_inline void kc_group_count(struct kcomm_group *group, uint64_t signature)
 }
 
 /* group.c */
+struct kcomm_group *kc_group_find(struct kcomm_ep *ep, uint64_t id);
 void kc_group_destroy(struct kcomm_group *group);
 void kc_groups_release(struct kcomm_ep *ep);
 

@@ -130,17 +130,12 @@ static void take_notice(struct kcomm_group *group, int rank, uint64_t word)
 
 bool kc_on_notice(struct kcomm_ep *ep, int peer, uint64_t topic, uint64_t word)
 {
-	struct kcomm_group *group;
+	struct kcomm_group *group = kc_group_find(ep, topic);
 
-	kc_list_for_each(group, &kc_groups_of(ep)->all, of_ep) {
-		if (group->id != topic)
-			continue;
-		for (int rank = 0; rank < group->size; rank++)
-			if (group->peers[rank] == peer)
-				take_notice(group, rank, word);
-		return true;
-	}
-	return false;
+	for (int rank = 0; group && rank < group->size; rank++)
+		if (group->peers[rank] == peer)
+			take_notice(group, rank, word);
+	return group;
 }
 
 /* ---- Waiting in vain ---- */

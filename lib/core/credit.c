@@ -2,15 +2,49 @@
 /* Gives credit out and takes it in. The scheme is in credit.h. */
 #include "core/credit.h"
 
+#include "core/address.h"
 #include "core/protocols.h"
 
 #define WINDOWS_MIN 64 /* kept out of the pool for peers that have yet to come */
+#define NARROWING_SHIFT 2
+#define BATCHES 4 /* in which a window is given back */
+
+/* By narrowing. The last pays for any one message. */
+static const size_t first_windows[] = { KC_WINDOW, KC_WINDOW / 2, KC_WINDOW / 4,
+					KC_BODY_MAX + KC_PRICE };
+
+_Static_assert((ARRAY_SIZE(first_windows) - 1) << NARROWING_SHIFT == KC_ADDRESS_NARROWING,
+	       "each narrowing has a window");
+
+static size_t first_window(const struct kc_address *receiver)
+{
+	return first_windows[(receiver->flags & KC_ADDRESS_NARROWING) >> NARROWING_SHIFT];
+}
+
+/* A quarter of the cap for the windows leaves enough in the pool to widen those in use. */
+void kc_credit_narrow(struct kcomm_ep *ep, int ranks)
+{
+	unsigned narrowing = 0;
+
+	while (narrowing + 1 < ARRAY_SIZE(first_windows) &&
+	       first_windows[narrowing] * ranks > ep->settings.unexpected_max / 4)
+		narrowing++;
+	ep->address.flags |= narrowing << NARROWING_SHIFT;
+	kc_address_seal(&ep->address);
+}
+
+void kc_credit_start(struct kcomm_ep *ep, struct kc_peer *peer)
+{
+	peer->first_credit = first_window(&ep->peers.contacts[peer->index]->address);
+	peer->credit = (int64_t)peer->first_credit;
+	peer->batch = first_window(&ep->address) / BATCHES;
+}
 
 static size_t pool_room(const struct kcomm_ep *ep)
 {
 	size_t cap = ep->settings.unexpected_max;
-	size_t windows = kc_min(KC_WINDOW * kc_max(ep->peers.count, ep->in_job ? 0 : WINDOWS_MIN),
-				cap / 4 * 3);
+	size_t senders = kc_max(ep->peers.count, ep->in_job ? 0 : WINDOWS_MIN);
+	size_t windows = kc_min(senders * first_window(&ep->address), cap / 4 * 3);
 	/* A sweep briefly holds the table and one of twice its size. */
 	size_t used = windows + ep->pooled + 3 * ep->match.tables.stored_share;
 
@@ -19,7 +53,7 @@ static size_t pool_room(const struct kcomm_ep *ep)
 
 static bool is_due(const struct kc_peer *peer)
 {
-	return !peer->gone && (peer->owed >= KC_WINDOW / 4 || (peer->starved && peer->owed));
+	return !peer->gone && (peer->owed >= peer->batch || (peer->starved && peer->owed));
 }
 
 bool kc_credit_retry(struct kcomm_ep *ep, struct kc_peer *peer)
@@ -66,7 +100,7 @@ static void release(struct kcomm_ep *ep, struct kc_peer *peer, size_t price)
 	if (!peer->held)
 		kc_list_remove(&peer->holding);
 	/* Credit by the message would wake a starved sender for each one. */
-	if (peer->owed >= KC_WINDOW / 4 || !peer->held)
+	if (peer->owed >= peer->batch || !peer->held)
 		kc_credit_send(ep, peer);
 }
 
@@ -105,12 +139,13 @@ static size_t widest_window(const struct kc_peer *peer)
 /* A long pipe needs more in flight. Half of the cap is never lent for that. */
 static void widen(struct kcomm_ep *ep, struct kc_peer *peer)
 {
-	size_t window = KC_WINDOW + peer->widened;
+	size_t window = first_window(&ep->address) + peer->widened;
 	size_t more = kc_min(window, widest_window(peer) - window);
 
 	if (!more || peer->held || pool_room(ep) < more + ep->settings.unexpected_max / 2)
 		return;
 	peer->widened += more;
+	peer->batch = kc_min(window + more, KC_WINDOW) / BATCHES;
 	ep->pooled += more;
 	kc_credit_return(ep, peer, more);
 }

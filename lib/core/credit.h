@@ -6,7 +6,10 @@
  * back once the message is consumed, or at once if it is stored and the endpoint's pool has
  * room. Otherwise the price is held, and the sender runs out. The pool is the cap less the
  * windows, so a peer that has not flooded always has its own window to get through on.
- * Over a network, the pool also widens the window of a sender that keeps running out.
+ *
+ * A sender may use its window before the receiver has heard of it, so the receiver's address says
+ * how wide that is: the more ranks its job has, the narrower. The pool widens the window of a
+ * sender that keeps running out, back to KC_WINDOW, and over a network beyond.
  */
 #ifndef KC_CORE_CREDIT_H
 #define KC_CORE_CREDIT_H
@@ -24,7 +27,7 @@ kc_inline size_t kc_price(const struct kc_packet *packet)
 /* All that was ever paid to this peer. */
 kc_inline uint64_t kc_credit_spent(const struct kc_peer *peer)
 {
-	return KC_WINDOW + peer->credit_got - peer->credit;
+	return peer->first_credit + peer->credit_got - peer->credit;
 }
 
 /* The price of all that has come from this peer. */
@@ -33,13 +36,16 @@ kc_inline uint64_t kc_credit_arrived(const struct kc_peer *peer)
 	return peer->credit_given + peer->owed + peer->held - peer->widened;
 }
 
+/* Before its address is given to the ranks of a job of this size. */
+void kc_credit_narrow(struct kcomm_ep *ep, int ranks);
+void kc_credit_start(struct kcomm_ep *ep, struct kc_peer *peer);
 void kc_credit_send(struct kcomm_ep *ep, struct kc_peer *peer);
 
 /* For messages that were consumed without being stored. */
 kc_inline void kc_credit_return(struct kcomm_ep *ep, struct kc_peer *peer, size_t price)
 {
 	peer->owed += price;
-	if (unlikely(peer->owed >= KC_WINDOW / 4))
+	if (unlikely(peer->owed >= peer->batch))
 		kc_credit_send(ep, peer);
 }
 

@@ -6,6 +6,7 @@
 
 #include "boot/boot.h"
 #include "core/address.h"
+#include "core/credit.h"
 #include "core/network.h"
 
 #define OWN_DESCRIPTORS 16
@@ -76,6 +77,8 @@ int kc_job_join(struct kc_boot *boot, const struct kcomm_attr *attr, bool in_job
 	if (!all)
 		return kc_fail_errno("allocate the ranks' addresses");
 	err = kc_ep_create(attr, &ep);
+	if (!err)
+		kc_credit_narrow(ep, boot->size);
 	err = exchange(boot, ep, all, err);
 	if (!err) {
 		ep->in_job = in_job;

@@ -65,14 +65,17 @@ int kc_notice_deliver(struct kcomm_ep *ep, int peer, uint64_t topic, uint64_t wo
 	return 0;
 }
 
-void kc_notices_replay(struct kcomm_ep *ep)
+void kc_notices_replay(struct kcomm_ep *ep, uint64_t topic)
 {
 	struct notice *notice;
 
 	kc_list_for_each(notice, &ep->upper.notices, node) {
-		int peer = kc_peers_find(ep, notice->from);
+		int peer;
 
-		if (peer < 0 || ep->upper.ops->notice(ep, peer, notice->topic, notice->word))
+		if (notice->topic != topic)
+			continue;
+		peer = kc_peers_find(ep, notice->from);
+		if (peer < 0 || ep->upper.ops->notice(ep, peer, topic, notice->word))
 			drop(&ep->upper, notice);
 	}
 }

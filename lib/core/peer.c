@@ -151,7 +151,7 @@ static struct kc_peer *create(struct kcomm_ep *ep, int index, struct kc_transpor
 	kc_table_init(&peer->table);
 	peer->index = index;
 	peer->id = ep->peers.contacts[index]->address.name.id;
-	peer->credit = KC_WINDOW;
+	kc_credit_start(ep, peer);
 	if (transport && !attach(ep, peer, transport)) {
 		free(peer);
 		return NULL;

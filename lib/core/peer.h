@@ -27,6 +27,7 @@ enum kc_line {
 struct kc_contact {
 	struct kc_address address;
 	int index;
+	bool marked; /* for a moment, by whoever checks a list of peers */
 	UT_hash_handle hh; /* by address.name.id */
 };
 
@@ -47,6 +48,8 @@ struct kc_peer {
 
 	/* Credit: see credit.h. */
 	size_t owed;
+	size_t batch; /* how much is owed before it is given back */
+	size_t first_credit;
 	size_t held;
 	size_t widened;
 	uint64_t credit_given;

@@ -39,8 +39,8 @@ struct kc_upper {
 /* Sends a word that needs no receive. It stays behind the layer's earlier messages. */
 int kc_notice_send(struct kcomm_ep *ep, int peer, uint64_t topic, uint64_t word);
 int kc_notice_deliver(struct kcomm_ep *ep, int peer, uint64_t topic, uint64_t word);
-/* Offers the layer again those that it has not taken. */
-void kc_notices_replay(struct kcomm_ep *ep);
+/* Offers the layer again those of a topic that it has not taken. */
+void kc_notices_replay(struct kcomm_ep *ep, uint64_t topic);
 void kc_notices_release(struct kcomm_ep *ep);
 
 /* status.c */

@@ -28,6 +28,7 @@
 enum {
 	KC_ADDRESS_SHM = 1 << 0, /* others on its node reach it through shared memory */
 	KC_ADDRESS_IPV6 = 1 << 1,
+	KC_ADDRESS_NARROWING = 3 << 2, /* core's: a number, which sets its senders' first credit */
 };
 
 /* Enough to dial an endpoint. All else is exchanged on connection. */
