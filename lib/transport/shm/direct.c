@@ -60,15 +60,21 @@ int kc_direct_copy(struct kc_shm_conn *conn, void *local, uint64_t remote, size_
 	return err;
 }
 
-bool kc_direct_busy(struct kc_shm_conn *conn, uint64_t what)
+/* After a fence. */
+static bool is_announced(const struct kc_shm_conn *conn, uint64_t what)
 {
 	uint64_t access;
 
 	if (!conn->tx.ring || conn->hung_up)
 		return false;
-	kc_fence(); /* pairs with kc_direct_begin() */
 	access = kc_load_acquire(&conn->tx.ring->access);
 	return what == KC_ACCESS_ANY ? access != 0 : access == what;
+}
+
+bool kc_direct_busy(struct kc_shm_conn *conn, uint64_t what)
+{
+	kc_fence(); /* pairs with kc_direct_begin() */
+	return is_announced(conn, what);
 }
 
 void kc_direct_wait(struct kc_shm_conn *conn, uint64_t what)
@@ -88,6 +94,8 @@ void kc_direct_wait_all(struct kc_shm *shm, uint64_t what)
 {
 	struct kc_shm_conn *conn;
 
+	kc_fence(); /* pairs with kc_direct_begin(); one for all lets the loads overlap */
 	kc_list_for_each(conn, &shm->all, all)
-		kc_direct_wait(conn, what);
+		if (is_announced(conn, what))
+			kc_direct_wait(conn, what);
 }

@@ -39,7 +39,7 @@
 #define KC_RING_INLINE 16
 #define KC_RING_BRIEF 8
 #define KC_RING_GAP UINT32_MAX /* the control of a packet that is to be skipped */
-#define KC_RING_DATA (55 * KC_KIB)
+#define KC_RING_DATA (51 * KC_KIB) /* the page left untouched pays for a peer's private state */
 #define KC_LANE_MIN 1024 /* bodies from here up go in lanes, while there are any */
 #define KC_LANE_WINDOW (512 * KC_KIB) /* the most that one receiver may leave unread in them */
 
