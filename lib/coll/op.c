@@ -12,7 +12,7 @@ static bool is_given(const struct kcomm_blocks *blocks)
 
 static kc_cold int too_large(void)
 {
-	return kc_fail(-EINVAL, "a count or an offset is larger than any buffer can be");
+	return kc_fail(-EINVAL, "a count or an offset takes the buffer past %zd bytes", SSIZE_MAX);
 }
 
 static int choose_reducer(struct kc_reducer *reducer, const struct kcomm_group *group,

@@ -74,7 +74,7 @@ static int describe_buffer(const struct kcomm_op *op, struct kc_cursor *cursor)
 	if (op->fill && op->opcode != KCOMM_OP_SEND && op->opcode != KCOMM_OP_AM)
 		return kc_fail(-EINVAL, "%s does not take fill", opcodes[op->opcode].name);
 	if (op->len > SSIZE_MAX)
-		return kc_fail(-EINVAL, "len is %zu, which no buffer can be", op->len);
+		return kc_fail(-EINVAL, "len is %zu; the most is %zd", op->len, SSIZE_MAX);
 	if (!op->buf && op->len && !op->fill)
 		return kc_fail(-EINVAL, "buf is NULL, but len is %zu", op->len);
 	return 0;

@@ -43,7 +43,8 @@ int kc_cursor_iovec(struct kc_cursor *cursor, const struct iovec *iov, size_t co
 			return kc_fail(-EINVAL, "iovec entry %zu is NULL, but has %zu bytes", i,
 				       iov[i].iov_len);
 		if (__builtin_add_overflow(len, iov[i].iov_len, &len) || len > PTRDIFF_MAX)
-			return kc_fail(-EINVAL, "the iovec's length overflows at entry %zu", i);
+			return kc_fail(-EINVAL, "the iovec's length overflows %zd at entry %zu",
+				       SSIZE_MAX, i);
 	}
 
 	runs = find_runs(iov, count, &first, 1);

@@ -203,6 +203,9 @@ static int read_entry(const struct entry *entry, struct kc_settings *settings)
 		text = entry->fallback;
 	if (parse_value(entry, text, (char *)settings + entry->offset))
 		return 0;
+	if (entry->kind == NAMES && strlen(text) >= KC_NAMES_LEN)
+		return kc_fail(-EINVAL, "%s is too long; the most is %d bytes", entry->name,
+			       KC_NAMES_LEN - 1);
 	return kc_fail(-EINVAL, "%s is \"%.100s\", but must be %s", entry->name, text,
 		       entry->accepts);
 }

@@ -41,6 +41,7 @@ tests_job_job_test_SOURCES = \
 	tests/job/large.c \
 	tests/job/leased.c \
 	tests/job/lifecycle.c \
+	tests/job/limits.c \
 	tests/job/model.c \
 	tests/job/modes.c \
 	tests/job/module.c \
@@ -49,6 +50,7 @@ tests_job_job_test_SOURCES = \
 	tests/job/poller.c \
 	tests/job/probe.c \
 	tests/job/rma.c \
+	tests/job/scale.c \
 	tests/job/tagged.c \
 	tests/job/threads.c \
 	tests/job/trust.c \

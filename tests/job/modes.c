@@ -138,7 +138,7 @@ CASE(inject_without_hope_of_room, .ranks = { 1, 2, 3 }, .attr = { .unexpected_ma
 
 	while (!(error = kcomm_inject(ep, next, sent, fill(buf, sizeof(buf), sent), sizeof(buf))))
 		LT(++sent * sizeof(buf), 6 * MIB);
-	EQ(error, -ENOBUFS);
+	FAILS(error, -ENOBUFS, "KCOMM_UNEXPECTED_MAX");
 	LT(3 * MIB, sent * sizeof(buf));
 	board[rank] = sent;
 	meet_serving();

@@ -169,6 +169,7 @@ test_a_missing_program_is_reported_once() {
 
 test_bad_arguments() {
 	exits 125 kcomm-run -n 0 true && has err '-n takes a number'
+	exits 125 kcomm-run -n 65537 true && has err 'from 1 to 65536'
 	exits 125 kcomm-run -n 2 --bind sideways true && has err sideways
 	exits 125 kcomm-run -n 2 --grace 5 true && has err '--grace takes a time'
 	exits 125 kcomm-run true && has err 'how many ranks'

@@ -19,6 +19,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/main.c \
 	tests/unit/match.c \
 	tests/unit/parse.c \
+	tests/unit/peers.c \
 	tests/unit/reduce.c \
 	tests/unit/ring.c \
 	tests/unit/settings.c \
