@@ -35,6 +35,20 @@ tools_kcomm_bench_SOURCES = \
 	tools/bench/workload/scatter.c \
 	tools/bench/workload/stream.c
 
+noinst_PROGRAMS += tools/kcomm-scale
+tools_kcomm_scale_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/lib
+tools_kcomm_scale_LDADD = libkcomm.la
+tools_kcomm_scale_SOURCES = \
+	tools/bench/scale/depth.c \
+	tools/bench/scale/main.c \
+	tools/bench/scale/memory.c \
+	tools/bench/scale/objects.c \
+	tools/bench/scale/pair.c \
+	tools/bench/scale/peers.c \
+	tools/bench/scale/scale.h
+TESTS += tests/tools/scale.sh
+EXTRA_DIST += tests/tools/scale.sh
+
 # ./dev compare builds the other back ends.
 EXTRA_DIST += \
 	tools/bench/backend/mpi.c \
