@@ -36,6 +36,7 @@ include tests/install/Makefile.inc
 include tests/job/Makefile.inc
 include tests/net/Makefile.inc
 include tests/device/Makefile.inc
+include tests/chaos/Makefile.inc
 include tests/fuzz/Makefile.inc
 include tests/model/Makefile.inc
 include tests/verbs/Makefile.inc

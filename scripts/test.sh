@@ -9,7 +9,7 @@
 
 quick_stages=(native tsan "${stock_kernels[@]}")
 full_stages=("${quick_stages[@]}" verbs asan aarch64 debug distcheck install deb
-	"${stock_kernels[@]/#/deb-}" dkms slurm mpich)
+	"${stock_kernels[@]/#/deb-}" dkms slurm mpich chaos)
 
 # The tests run one at a time: several count system calls while two ranks have a core each.
 make_check() {
@@ -153,6 +153,12 @@ mpich_tests() {
 	timeout --foreground "$seconds" "$top/tests/provider/mpich.sh"
 }
 
+chaos_tests() {
+	build default tests/chaos/chaos-test
+	cd "$top/build/default"
+	"$top/tests/chaos/run.sh" --seed "$SRANDOM" --seconds 1800
+}
+
 run_stage() {
 	case $1 in
 	native) make_check default ;;
@@ -167,6 +173,7 @@ run_stage() {
 	dkms) dkms_tests ;;
 	slurm) slurm_tests ;;
 	mpich) mpich_tests ;;
+	chaos) chaos_tests ;;
 	*) guest_tests "$1" ;;
 	esac
 }
