@@ -21,7 +21,7 @@ static uint64_t digest(const void *bytes, size_t len)
 }
 
 /* Local peers meet on abstract sockets, which belong to one kernel and one network namespace. */
-static uint64_t locate(void)
+static int locate(uint64_t *node)
 {
 	struct {
 		char boot[40];
@@ -29,21 +29,26 @@ static uint64_t locate(void)
 	} place = { { 0 }, 0 };
 	int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
 	struct stat namespace;
+	int err = 0;
 
-	if (fd >= 0) {
-		if (read(fd, place.boot, sizeof(place.boot)) > 0 &&
-		    !stat("/proc/thread-self/ns/net", &namespace))
-			place.network = namespace.st_ino;
+	if (fd >= 0 && read(fd, place.boot, sizeof(place.boot)) >= 0 &&
+	    !stat("/proc/thread-self/ns/net", &namespace))
+		place.network = namespace.st_ino;
+	else if (kc_is_shortage(errno)) /* unlike a lack of /proc, it sets this rank apart */
+		err = kc_fail_errno("find out which node this is");
+	if (fd >= 0)
 		close(fd);
-	}
-	return digest(&place, sizeof(place));
+	*node = digest(&place, sizeof(place));
+	return err;
 }
 
 int kc_address_create(struct kc_address *address, const struct kc_settings *settings)
 {
-	uint64_t node = locate();
-	int err = kc_random(&address->name, sizeof(address->name));
+	uint64_t node;
+	int err = locate(&node);
 
+	if (!err)
+		err = kc_random(&address->name, sizeof(address->name));
 	address->name.context = 0;
 	address->flags = settings->transports.items[0] == KC_TRANSPORT_SHM ? KC_ADDRESS_SHM : 0;
 	memcpy(address->node, &node, sizeof(address->node));

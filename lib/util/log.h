@@ -20,6 +20,12 @@ kc_cold kc_printf(1) void kc_set_error(const char *format, ...);
 /* "cannot <what>: <reason>", with the remedy where errno has a known one. */
 kc_cold void kc_set_errno_error(const char *what);
 
+/* Whether a call that failed with this errno may succeed once memory or descriptors are free. */
+kc_inline bool kc_is_shortage(int error)
+{
+	return error == ENOMEM || error == ENOBUFS || error == EMFILE || error == ENFILE;
+}
+
 /* For a failed call. Returns -errno, and an error even if the call has not set that. */
 kc_inline int kc_fail_errno(const char *what)
 {

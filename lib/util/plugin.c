@@ -28,7 +28,8 @@ static bool is_in(const char *folder, size_t len, const char *below, const char 
 		  char path[PATH_MAX])
 {
 	snprintf(path, PATH_MAX, "%.*s%skcomm-%s.so", (int)len, folder, below, name);
-	return !access(path, F_OK);
+	/* If it cannot be told, dlopen() will. */
+	return !access(path, F_OK) || kc_is_shortage(errno);
 }
 
 /* They are installed in a folder beside the shared library, and built next to it. */

@@ -133,7 +133,7 @@ void kc_tcp_accept(struct kc_tcp *tcp)
 			take_stranger(tcp, fd);
 			continue;
 		}
-		if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS)
+		if (kc_is_shortage(errno))
 			tcp->shortage = kc_fail_errno("accept a peer's connection");
 		if (errno != ECONNABORTED)
 			return;
