@@ -71,8 +71,11 @@ struct kc_host_ops {
 	 * -EMFILE: no descriptor is free, and the note stays.
 	 */
 	int (*recv)(struct kc_link *link, uint8_t note[KC_NOTE_LEN], int *segment);
-	/* Makes the other side's fd readable until its next service(), accepted or not. */
-	void (*wake)(struct kc_link *link);
+	/*
+	 * Makes the other side's fd readable until its next service(), accepted or not.
+	 * False if the kernel is short of memory for that.
+	 */
+	bool (*wake)(struct kc_link *link);
 	void (*disconnect)(struct kc_link *link);
 };
 

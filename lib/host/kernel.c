@@ -218,9 +218,10 @@ static int kernel_recv(struct kc_link *link, uint8_t note[KC_NOTE_LEN], int *seg
 	return 1;
 }
 
-static void kernel_wake(struct kc_link *link)
+static bool kernel_wake(struct kc_link *link)
 {
 	call_on_link(kc_kernel_of(link->host), KCDEV_IOC_WAKE, link_of(link)->number);
+	return true;
 }
 
 static void kernel_disconnect(struct kc_link *link)

@@ -253,10 +253,10 @@ static int portable_recv(struct kc_link *link, uint8_t note[KC_NOTE_LEN], int *s
 	}
 }
 
-static void portable_wake(struct kc_link *link)
+static bool portable_wake(struct kc_link *link)
 {
 	/* If the socket is full, the other side is readable already. */
-	send(fd_of(link), "", 1, MSG_NOSIGNAL);
+	return send(fd_of(link), "", 1, MSG_NOSIGNAL) > 0 || !kc_is_shortage(errno);
 }
 
 static void portable_disconnect(struct kc_link *link)

@@ -39,7 +39,9 @@ void kc_shm_wake(struct kc_shm_conn *conn)
 	if (!link)
 		return;
 	kc_shm_stats(kc_shm_of(conn))->wakes_sent++;
-	link->host->ops->wake(link);
+	conn->wake_owed = !link->host->ops->wake(link);
+	if (unlikely(conn->wake_owed))
+		kc_shm_retry(conn);
 }
 
 static void wake(struct kc_shm_conn *conn)

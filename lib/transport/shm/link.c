@@ -56,6 +56,11 @@ static void unsettle(struct kc_shm_conn *conn, int64_t delay_ns)
 	recall(kc_shm_of(conn), delay_ns);
 }
 
+void kc_shm_retry(struct kc_shm_conn *conn)
+{
+	unsettle(conn, RETRY_NS);
+}
+
 static void mark_gone(struct kc_shm_conn *conn)
 {
 	conn->gone = true;
@@ -194,7 +199,7 @@ static int send_notes(struct kc_shm_conn *conn, unsigned wanted)
 		return 0;
 	}
 	if (err)
-		unsettle(conn, RETRY_NS);
+		kc_shm_retry(conn);
 	return err == -EAGAIN ? 0 : err;
 }
 
@@ -299,7 +304,7 @@ static bool read_link(struct kc_shm_conn *conn, struct kc_link *link)
 	}
 	if (got == -EMFILE) {
 		kc_shm_of(conn)->shortage = got;
-		unsettle(conn, RETRY_NS);
+		kc_shm_retry(conn);
 		return false;
 	}
 	conn->hung_up |= got == -ECONNRESET;
@@ -449,8 +454,10 @@ static void settle(struct kc_shm_conn *conn)
 	if (!was_gone) {
 		err = send_notes(conn, 0);
 		shm->shortage = err ? err : shm->shortage;
+		if (conn->wake_owed)
+			kc_shm_wake(conn);
 	} else if (shm->shortage) {
-		unsettle(conn, RETRY_NS); /* its last link may be among those not accepted */
+		kc_shm_retry(conn); /* its last link may be among those not accepted */
 	} else {
 		kc_list_remove(&conn->unsettled);
 		config->upcalls->ended(config->core, &conn->conn, conn->said_bye);

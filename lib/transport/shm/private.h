@@ -9,6 +9,8 @@
 extern const struct kc_host_upcalls kc_shm_host_upcalls;
 int kc_shm_connect(struct kc_conn *conn, bool sending);
 int kc_shm_service(struct kc_transport *transport);
+/* Has service() try again what there was no room or memory for. */
+void kc_shm_retry(struct kc_shm_conn *conn);
 /* Takes in the notes that have come from this peer. */
 void kc_shm_read_notes(struct kc_shm_conn *conn);
 /* Whether the peer has been sent the ring, so that packets in it cannot be lost. */

@@ -41,6 +41,7 @@ struct kc_shm_conn {
 	bool gone; /* a link has ended or failed, or nobody listens */
 	bool hung_up; /* gone by the peer's own doing, so it touches nothing here any more */
 	bool said_bye;
+	bool wake_owed;
 
 	struct kc_guard guard; /* the peer's */
 	bool cma_checked;
