@@ -18,6 +18,7 @@
 #include "core/device.h"
 #include "core/granted.h"
 #include "core/network.h"
+#include "core/progress.h"
 #include "core/region.h"
 #include "transport/shm/direct.h"
 #include "util/clock.h"
@@ -206,7 +207,7 @@ static void start_local(struct kcomm_ep *ep, struct kc_work *work)
 
 static bool push_fill(struct kcomm_ep *ep, struct kc_work *work)
 {
-	if (work->peer->fills_active >= ACTIVE_MAX || kc_works_stock(&ep->works))
+	if (work->peer->fills_active >= ACTIVE_MAX || kc_stalls(ep, kc_works_stock(&ep->works)))
 		return false;
 	if (kc_abort_if_stale(ep, work))
 		return true;

@@ -9,6 +9,7 @@
  */
 #include "core/network.h"
 #include "core/pins.h"
+#include "core/progress.h"
 #include "core/protocols.h"
 
 static const struct kc_transport_ops *ops_of(const struct kc_work *work)
@@ -139,12 +140,8 @@ static void collect(struct kcomm_ep *ep, struct kc_work *work)
 void kc_loans_collect(struct kcomm_ep *ep)
 {
 	while (!kc_list_empty(&ep->network.done)) {
-		int err = kc_works_stock(&ep->works);
-
-		if (err) {
-			ep->shortage = err;
+		if (kc_stalls(ep, kc_works_stock(&ep->works)))
 			return;
-		}
 		collect(ep, kc_list_first(&ep->network.done, struct kc_work, transfer.node));
 	}
 }

@@ -39,8 +39,8 @@ kc_noinline bool kc_dispatch(struct kcomm_ep *ep, struct kc_peer *peer, uint32_t
 		kc_peer_expel(ep, peer);
 	else if (err == -EAGAIN)
 		ep->chores = true;
-	else if (err)
-		ep->shortage = err;
+	else
+		kc_stalls(ep, err);
 	return !err;
 }
 

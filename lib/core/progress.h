@@ -26,6 +26,16 @@ kc_inline void kc_request_service(struct kcomm_ep *ep)
 	ep->chores = true;
 }
 
+/* If a step of progress has failed, no event will bring it back, so the endpoint must not sleep. */
+kc_inline bool kc_stalls(struct kcomm_ep *ep, int err)
+{
+	if (unlikely(err)) {
+		ep->shortage = err;
+		ep->disturbed = true;
+	}
+	return err;
+}
+
 kc_inline void kc_drain_all(struct kcomm_ep *ep)
 {
 	struct kc_list *polled = &ep->shm.polled;

@@ -5,6 +5,7 @@
  */
 #include "core/device.h"
 #include "core/network.h"
+#include "core/progress.h"
 #include "transport/shm/direct.h"
 #include "util/clock.h"
 
@@ -74,7 +75,7 @@ static bool end_stream(struct kcomm_ep *ep, struct kc_work *work)
 /* The receiver has been promised bytes that the device will not give. */
 static kc_cold bool break_off(struct kcomm_ep *ep, struct kc_work *work)
 {
-	if (kc_works_stock(&ep->works))
+	if (kc_stalls(ep, kc_works_stock(&ep->works)))
 		return false;
 	kc_ack(ep, work->peer, work->their_id, -EIO, 0);
 	kc_work_finish(ep, work, work->cursor.stage->error);
