@@ -2,9 +2,6 @@
 /* Moves and reduces blocks of any length through a group's window, round by round. */
 #include "coll/exchange.h"
 
-#include "mem/copy.h"
-#include "util/clock.h"
-
 static struct kc_round lay_out(const struct kc_local *local, const struct kc_exchange *exchange,
 			       uint64_t len)
 {
@@ -16,14 +13,19 @@ static struct kc_round lay_out(const struct kc_local *local, const struct kc_exc
 bool kc_raise_floor(struct kcomm_group *group)
 {
 	struct kc_local *local = &group->local;
-	uint64_t floor = kc_mark_of(local->phase + 1, 0);
+	uint64_t floor = kc_mark_of(local->phase + 1, 0), ticks = 0;
+	int timed = (int)(local->floors % local->window.count);
 
+	if (timed == local->window.self)
+		timed = (timed + 1) % local->window.count;
 	for (int member = 0; member < local->window.count; member++) {
 		uint64_t mark;
 
 		if (member == local->window.self)
 			continue;
+		ticks = member == timed ? kc_distance_clock() : ticks;
 		mark = kc_load_acquire(&local->marks[member].value);
+		ticks = member == timed ? kc_distance_clock() - ticks : ticks;
 		if (!kc_has_reached(mark, local->wanted)) {
 			kc_await(group, local->first + member);
 			return false;
@@ -31,6 +33,8 @@ bool kc_raise_floor(struct kcomm_group *group)
 		floor = kc_has_reached(mark, floor) ? floor : mark;
 	}
 	local->floor = floor;
+	local->floors++;
+	kc_distance_record(&local->distance, ticks);
 	return true;
 }
 
@@ -76,16 +80,9 @@ static void put_long_pieces(struct kcomm_group *group, const struct kc_exchange 
 {
 	struct kc_local *local = &group->local;
 	struct kcomm_ep *ep = group->ep;
-	struct kc_cell *cell = kc_cell_of(local, local->window.self);
-	enum kc_stores stores = kc_pace_choose(&local->stores, &ep->settings);
-	uint64_t ticks = kc_ticks(), bit = (uint64_t)1 << exchange->given % 64;
+	enum kc_stores stores = kc_distance_stores(&local->distance, &ep->settings);
 	size_t len = put_pieces(local, exchange, to, stride, stores);
 
-	if (len >= KC_PACED_MIN)
-		kc_pace_wrote(&local->stores, &local->marks[local->window.self].pace, stores, ticks,
-			      len);
-	local->streamed = stores == KC_STREAMING ? local->streamed | bit : local->streamed & ~bit;
-	kc_store(&cell->streamed, local->streamed);
 	ep->stats->pipelined_pieces++;
 	ep->stats->pipelined_bytes += len;
 	ep->stats->streaming_bytes += stores == KC_STREAMING ? len : 0;
@@ -153,33 +150,18 @@ static int next_giver(const struct kc_local *local, const struct kc_exchange *ex
 	return member < local->window.count ? member : member - local->window.count;
 }
 
-static void report_pace(struct kc_local *local, const struct kc_exchange *exchange, int giver,
-			uint64_t start_ticks, size_t len)
-{
-	size_t inputs = exchange->how & KC_FOLDS ? local->window.count - 1 : 1;
-	unsigned stores = kc_load(&kc_cell_of(local, giver)->streamed) >> exchange->taken % 64 & 1;
-
-	kc_pace_read(&local->last_pace, &local->marks[giver].pace, stores, start_ticks,
-		     len * inputs);
-}
-
-/* Copies this round's piece into block; or reduces all sources, of which giver's is one. */
-static void use_pieces(struct kc_local *local, const struct kc_exchange *exchange, int giver,
+/* Copies this round's piece into block; or reduces all sources. */
+static void use_pieces(struct kc_local *local, const struct kc_exchange *exchange,
 		       struct kc_buffer block, const char *piece)
 {
 	size_t at = exchange->taken * exchange->piece_len;
 	size_t len = kc_min(block.len - at, exchange->piece_len);
-	bool timed = exchange->out.len >= KC_LONG_PIECE && len >= KC_LONG_PIECE &&
-		     giver != local->window.self;
-	uint64_t start_ticks = timed ? kc_ticks() : 0;
 
 	if (exchange->how & KC_FOLDS)
 		kc_fold(exchange->reducer, block.base + at, local->sources, local->window.count,
 			len);
 	else
 		kc_copy(block.base + at, piece, len);
-	if (timed)
-		report_pace(local, exchange, giver, start_ticks, len);
 }
 
 static int take_from(struct kcomm_group *group, const struct kc_exchange *exchange, int giver)
@@ -203,7 +185,7 @@ static int take_from(struct kcomm_group *group, const struct kc_exchange *exchan
 	if (exchange->how & KC_FOLDS)
 		local->sources[giver] = piece;
 	else if (piece != block.base + at)
-		use_pieces(local, exchange, giver, block, piece);
+		use_pieces(local, exchange, block, piece);
 	return 0;
 }
 
@@ -221,9 +203,7 @@ static int take(struct kcomm_group *group, struct kc_exchange *exchange)
 	}
 	local->cursor = 0;
 	if (exchange->how & KC_FOLDS && exchange->out.len)
-		use_pieces(local, exchange,
-			   local->window.self ? local->window.self - 1 : givers - 1, exchange->out,
-			   NULL);
+		use_pieces(local, exchange, exchange->out, NULL);
 	exchange->taken++;
 	exchange->taking = at + exchange->piece_len < exchange->out.len;
 	return 0;

@@ -22,7 +22,7 @@
 
 #include "coll/op.h"
 #include "core/window.h"
-#include "mem/pace.h"
+#include "mem/distance.h"
 
 #define KC_ALL (-1) /* every member */
 #define KC_SEAT_LEN 8
@@ -38,17 +38,13 @@ struct kc_seat {
 struct kc_mark {
 	/* How far a member has read: the phase, and below it the rounds. It wraps. */
 	kc_ring_part uint64_t value;
-	kc_ring_part struct kc_pace pace; /* of reading this member's slots */
 };
 
 /* What a giver says of one exchange. */
 struct kc_cell {
 	union {
 		char bytes[40]; /* all that it gives, if that fits */
-		struct {
-			uint32_t first_slot;
-			uint64_t streamed; /* a bit for each of the latest rounds */
-		};
+		uint32_t first_slot;
 	};
 	uint64_t len; /* of each block, or KC_UNEVEN: their lengths follow the first slot */
 	uint32_t signature;
@@ -101,9 +97,8 @@ struct kc_local {
 	uint64_t wanted; /* the floor that the latest round needed */
 	unsigned next_slot;
 	uint64_t slot_free_at[KC_SLOTS_MAX];
-	struct kc_chooser stores;
-	uint64_t streamed;
-	struct kc_pace last_pace;
+	struct kc_distance distance; /* to the others, as their marks show it */
+	unsigned floors; /* raised so far */
 
 	const char **sources; /* of a reduction: one for each member */
 	uint64_t *words; /* from a meeting, likewise */

@@ -278,18 +278,6 @@ static struct kc_work *find_fill(struct kcomm_ep *ep, struct kc_peer *peer, uint
 	return work && work->flags & KC_WORK_FILLING ? work : NULL;
 }
 
-static void take_piece(struct kc_peer *peer, struct kc_cursor *cursor,
-		       const struct kc_packet *packet)
-{
-	bool timed = peer->local && packet->len >= KC_PACED_MIN;
-	uint64_t ticks = timed ? kc_ticks() : 0;
-
-	kc_cursor_scatter(cursor, packet->body, packet->len);
-	if (timed)
-		kc_pace_read(&peer->pace, &peer->local->rx.ring->pace,
-			     kc_top_of(packet->control) == KC_STREAMING, ticks, packet->len);
-}
-
 int kc_on_data(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *packet)
 {
 	struct kc_work *work = find_fill(ep, peer, packet->word);
@@ -301,7 +289,7 @@ int kc_on_data(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *pack
 	if (kc_is_staged(work) &&
 	    kc_stage_store(work->cursor.stage, work->cursor.pos) < packet->len)
 		return -EAGAIN;
-	take_piece(peer, &work->cursor, packet);
+	kc_cursor_scatter(&work->cursor, packet->body, packet->len);
 	if (work->cursor.pos == work->end)
 		finish_and_go_on(ep, work);
 	else if (peer->conn->following)

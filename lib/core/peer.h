@@ -79,8 +79,6 @@ struct kc_peer {
 
 	unsigned rma_active;
 
-	struct kc_chooser stores[2]; /* for pieces of scattered buffers, and of plain ones */
-	struct kc_pace pace; /* of reading its pieces */
 	/* Pipelined or direct, for its large messages: by CMA, and with a buffer mapped. */
 	struct kc_chooser paths[2][KC_SIZE_CLASSES];
 	uint64_t offered; /* a digest of the last large message to it */

@@ -46,6 +46,8 @@ kc_inline void kc_drain_all(struct kcomm_ep *ep)
 
 		if (!kc_ring_empty(&conn->rx))
 			kc_drain(ep, conn);
+		else
+			kc_ring_expect(&conn->rx, conn->tx.distance.far);
 	}
 }
 

@@ -53,10 +53,10 @@ static bool emit(struct kcomm_ep *ep, struct kc_peer *peer, const struct kc_enve
 	} else {
 		if (op && op->fill)
 			op->fill(payload, len, op->context);
-		else if (cursor->layout == KC_PLAIN)
-			kc_copy(payload, cursor->base, len);
+		else if (cursor->layout == KC_PLAIN && peer->local)
+			kc_ring_fill(&peer->local->tx, payload, cursor->base, len);
 		else
-			kc_cursor_gather(cursor, payload, len, KC_CACHED);
+			kc_cursor_gather(cursor, payload, len, kc_stores_to(peer, len));
 		ep->stats->eager_sent++;
 		ep->stats->eager_sent_bytes += len;
 	}

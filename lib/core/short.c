@@ -46,7 +46,7 @@ kc_inline bool try_send_with(struct kcomm_ep *ep, struct kc_peer *peer, uint32_t
 	if (body) {
 		if (data)
 			memcpy(body, data, front);
-		kc_copy(body + front, buf, len);
+		kc_ring_fill(&conn->tx, body + front, buf, len);
 		kc_shm_commit(conn, control | (data ? KC_HAS_DATA : 0), word, front + len);
 	} else if (unlikely(kc_ring_push_brief(&conn->tx, control, word, buf, len))) {
 		kc_shm_alert(conn);

@@ -7,7 +7,6 @@
 #include "core/network.h"
 #include "core/progress.h"
 #include "transport/shm/direct.h"
-#include "util/clock.h"
 
 #define PIECE (16 * KC_KIB)
 #define PIECES_PER_TURN 2 /* so that both directions move at once */
@@ -43,17 +42,10 @@ void kc_offer(struct kcomm_ep *ep, struct kc_work *work, struct kc_offer *offer)
 static void send_piece(struct kcomm_ep *ep, struct kc_work *work, void *room, size_t len)
 {
 	struct kc_peer *peer = work->peer;
-	struct kc_chooser *chooser = &peer->stores[work->cursor.layout == KC_PLAIN];
-	enum kc_stores stores = peer->local ? kc_pace_choose(chooser, &ep->settings) : KC_CACHED;
-	bool timed = peer->local && len >= KC_PACED_MIN;
-	uint64_t ticks = timed ? kc_ticks() : 0;
+	enum kc_stores stores = kc_stores_to(peer, len);
 
 	kc_cursor_gather(&work->cursor, room, len, stores);
-	kc_commit(peer, KC_DATA | stores << KC_TOP_SHIFT, work->their_id, len);
-	if (timed) {
-		kc_pace_wrote(chooser, &peer->local->tx.ring->pace, stores, ticks, len);
-		peer->conn->status->streaming = stores == KC_STREAMING;
-	}
+	kc_commit(peer, KC_DATA, work->their_id, len);
 	ep->events++;
 	ep->stats->pipelined_pieces++;
 	ep->stats->pipelined_bytes += len;

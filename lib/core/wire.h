@@ -9,7 +9,7 @@
  *   PUT, GET           id         kc_rma_wire, a tile if TILED, a small put's payload
  *   ATOMIC    op,type  id         kc_rma_wire
  *   READY              id         kc_ready: send these bytes of a large transfer
- *   DATA      stores   id         the next bytes of one
+ *   DATA               id         the next bytes of one
  *   WROTE              id         those bytes were written directly instead
  *   ACK                id         kc_ack: that work is over, or the sender's device has failed it
  *   CANCEL             id         withdraw that message, if it is still unmatched

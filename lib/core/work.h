@@ -162,6 +162,11 @@ kc_inline void *kc_reserve(struct kc_peer *peer, size_t len)
 	return likely(body) ? body : peer->conn->transport->ops->reserve(peer->conn, len);
 }
 
+kc_inline enum kc_stores kc_stores_to(const struct kc_peer *peer, size_t len)
+{
+	return peer->local ? kc_ring_stores(&peer->local->tx, len) : KC_CACHED;
+}
+
 kc_inline void kc_commit(struct kc_peer *peer, uint32_t control, uint64_t word, size_t len)
 {
 	if (peer->local)

@@ -10,8 +10,7 @@ libkc_la_SOURCES += \
 	lib/mem/cursor.h \
 	lib/mem/device.c \
 	lib/mem/device.h \
-	lib/mem/pace.c \
-	lib/mem/pace.h \
+	lib/mem/distance.h \
 	lib/mem/stage.c \
 	lib/mem/stage.h \
 	lib/mem/strided.c \

@@ -42,8 +42,12 @@ void kc_ring_refresh(struct kc_ring_tx *tx)
 {
 	struct kc_area *data = &tx->areas[KC_AREA_DATA], *lane = &tx->areas[KC_AREA_LANE];
 	struct kc_ring *ring = tx->ring;
+	uint64_t start = kc_distance_clock();
+	uint32_t slots = limit(KC_RING_HALVES, tx->next, &ring->slots_read);
 
-	tx->limit = limit(KC_RING_HALVES, tx->next, &ring->slots_read);
+	if (slots != tx->limit)
+		kc_distance_record(&tx->distance, kc_distance_clock() - start);
+	tx->limit = slots;
 	data->limit = limit(KC_RING_DATA, data->written, &ring->bytes_read[KC_AREA_DATA]);
 	lane->limit = limit(KC_LANE_WINDOW, lane->written, &ring->bytes_read[KC_AREA_LANE]);
 }

@@ -30,7 +30,7 @@
 #ifndef KC_TRANSPORT_SHM_RING_H
 #define KC_TRANSPORT_SHM_RING_H
 
-#include "mem/pace.h"
+#include "mem/distance.h"
 #include "transport/transport.h"
 
 #define KC_RING_LEN (64 * KC_KIB)
@@ -40,7 +40,7 @@
 #define KC_RING_BRIEF 8
 #define KC_RING_GAP UINT32_MAX /* the control of a packet that is to be skipped */
 #define KC_RING_DATA (51 * KC_KIB) /* the page left untouched pays for a peer's private state */
-#define KC_LANE_MIN 1024 /* bodies from here up go in lanes, while there are any */
+#define KC_LANE_MIN 640 /* bodies from here up go in lanes, while there are any */
 #define KC_LANE_WINDOW (512 * KC_KIB) /* the most that one receiver may leave unread in them */
 
 /* How much is prefetched. */
@@ -48,6 +48,8 @@
 #define KC_SENDER_AHEAD 12 /* lines */
 #define KC_RECEIVER_AHEAD 4
 #define KC_BODY_AHEAD 2048
+#define KC_EXPECTED_NEAR KC_LINE /* the longest body that a receiver polls for */
+#define KC_EXPECTED_FAR 384
 
 /* How much is returned at a time. */
 #define KC_RING_BATCH 128 /* halves */
@@ -97,8 +99,6 @@ struct kc_ring {
 	uint32_t epoch;
 	kc_ring_part uint64_t access;
 
-	kc_ring_part struct kc_pace pace;
-
 	kc_ring_part struct kc_slot slots[KC_RING_SLOTS];
 	kc_ring_part char data[KC_RING_DATA];
 };
@@ -119,6 +119,8 @@ struct kc_ring_tx {
 	uint32_t limit;
 	struct kc_place reserved;
 	struct kc_area areas[KC_AREAS];
+	struct kc_distance distance;
+	enum kc_stores stores; /* for long bodies */
 };
 
 struct kc_ring_rx {
@@ -129,6 +131,8 @@ struct kc_ring_rx {
 	uint32_t returned[KC_AREAS];
 	const char *base[KC_AREAS];
 	uint32_t size[KC_AREAS];
+	const char *expected; /* where the next body will be, if it is like the last */
+	uint32_t expected_len;
 };
 
 /* The sender sets up a zeroed ring; the receiver joins with the same start, which is even. */
@@ -208,6 +212,20 @@ kc_inline void kc_ring_fetch_to_read(struct kc_ring *ring, uint32_t number, size
 		__builtin_prefetch(kc_ring_slot(ring, number + line * KC_LINE_HALVES));
 }
 
+kc_inline enum kc_stores kc_ring_stores(const struct kc_ring_tx *tx, size_t len)
+{
+	return len >= KC_STREAMED_MIN ? tx->stores : KC_CACHED;
+}
+
+/* Copies a whole message into the room that was reserved for it. */
+kc_inline void kc_ring_fill(const struct kc_ring_tx *tx, void *body, const void *from, size_t len)
+{
+	if (kc_ring_stores(tx, len) == KC_STREAMING)
+		kc_copy_streaming(body, from, len);
+	else
+		kc_copy(body, from, len);
+}
+
 kc_inline bool kc_ring_is_unwatched(struct kc_ring *ring)
 {
 	/* The compiler's half of the pair with membarrier() in stop_polling(). */
@@ -239,7 +257,7 @@ kc_inline bool kc_ring_publish(struct kc_ring_tx *tx, uint32_t control, uint64_t
 	if (len <= KC_RING_INLINE)
 		kc_ring_fetch_to_write(ring, number);
 	/* The next body's lines were the receiver's last. Fetch them while it is busy. */
-	if (len >= KC_LANE_MIN)
+	if (len >= KC_LANE_MIN && kc_ring_stores(tx, len) == KC_CACHED)
 		for (size_t at = 0; at < kc_min(len, KC_BODY_AHEAD); at += KC_LINE)
 			kc_prefetch_to_write(area->base + area->offset + at);
 	return kc_ring_is_unwatched(ring);
@@ -280,6 +298,17 @@ kc_inline bool kc_ring_empty(const struct kc_ring_rx *rx)
 	uint64_t head;
 
 	return !kc_ring_peek(rx, &head);
+}
+
+/*
+ * While it waits, a receiver polls the next body's lines too, so that they travel beside the head
+ * and not after it. A near one would take longer bodies away from their writer line by line.
+ */
+kc_inline void kc_ring_expect(const struct kc_ring_rx *rx, bool far)
+{
+	if (rx->expected_len <= (far ? KC_EXPECTED_FAR : KC_EXPECTED_NEAR))
+		for (size_t at = 0; at < rx->expected_len; at += KC_LINE)
+			__builtin_prefetch(rx->expected + at);
 }
 
 /*
@@ -351,6 +380,8 @@ kc_inline bool kc_ring_advance(struct kc_ring_rx *rx, size_t len)
 	if (len > KC_RING_INLINE) {
 		area = kc_load(&place->area) % KC_AREAS;
 		rx->read[area] = place->end;
+		rx->expected = rx->base[area] + place->offset + kc_round_up(len, KC_LINE);
+		rx->expected_len = len;
 		if (rx->read[area] - rx->returned[area] >=
 		    (area == KC_AREA_LANE ? KC_LANE_BATCH : KC_DATA_BATCH))
 			return true;

@@ -88,6 +88,8 @@ static void *shm_reserve(struct kc_conn *base, size_t len)
 	if (likely(body) || !kc_shm_ring_sent(conn) || conn->gone)
 		return body;
 	kc_ring_refresh(&conn->tx);
+	conn->tx.stores = kc_distance_stores(&conn->tx.distance, base->transport->config.settings);
+	base->status->streaming = conn->tx.stores == KC_STREAMING;
 	body = try_reserve(conn, len);
 	if (!body)
 		note_full(conn);
