@@ -16,11 +16,13 @@ libkc_la_SOURCES += \
 	lib/core/device.h \
 	lib/core/directory.c \
 	lib/core/directory.h \
+	lib/core/drain.c \
 	lib/core/endpoint.c \
 	lib/core/ep.h \
 	lib/core/fill.c \
 	lib/core/flush.c \
 	lib/core/gate.c \
+	lib/core/general.c \
 	lib/core/granted.c \
 	lib/core/granted.h \
 	lib/core/idle.c \
@@ -53,6 +55,7 @@ libkc_la_SOURCES += \
 	lib/core/serve.c \
 	lib/core/short.c \
 	lib/core/sleep.c \
+	lib/core/spot.h \
 	lib/core/status.c \
 	lib/core/stored.c \
 	lib/core/stream.c \

@@ -49,7 +49,7 @@ void kc_cq_free_all(struct kcomm_ep *ep)
 		destroy(cq);
 }
 
-static kc_cold int grow(struct kcomm_cq *cq)
+int kc_cq_grow(struct kcomm_cq *cq)
 {
 	size_t size = kc_max(2 * cq->size, FIRST_SIZE);
 	struct kcomm_event *events = reallocarray(NULL, size, sizeof(*events));
@@ -62,14 +62,6 @@ static kc_cold int grow(struct kcomm_cq *cq)
 	cq->events = events;
 	cq->size = size;
 	cq->first = 0;
-	return 0;
-}
-
-int kc_cq_reserve(struct kcomm_cq *cq)
-{
-	if (kc_cq_is_full(cq) && grow(cq))
-		return -ENOMEM;
-	cq->pending++;
 	return 0;
 }
 

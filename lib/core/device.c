@@ -21,7 +21,6 @@ void kc_devices_init(struct kc_devices *devices)
 {
 	kc_list_init(&devices->all);
 	kc_list_init(&devices->gates);
-	kc_list_init(&devices->pulling);
 }
 
 static int add(struct kcomm_ep *ep, const struct kcomm_device_ops *ops, void *context,
@@ -147,7 +146,8 @@ bool kc_device_pull(struct kcomm_ep *ep, struct kc_work *work, const struct kc_e
 	struct kc_stage *stage = work->cursor.stage;
 	struct kc_share share;
 
-	if (!envelope->share || !work->peer->local || !stage->len)
+	if (!envelope->share || !work->peer->local || !stage->len ||
+	    ep->settings.large == KC_LARGE_PIPELINED)
 		return false;
 	memcpy(&share, envelope->share, sizeof(share));
 	if (memcmp(share.kind, stage->device->kind, sizeof(share.kind)) != 0)
@@ -159,17 +159,23 @@ bool kc_device_pull(struct kcomm_ep *ep, struct kc_work *work, const struct kc_e
 	work->their_id = envelope->id;
 	work->end = stage->len;
 	work->chooser = NULL;
-	work->flags |= KC_WORK_ACKS;
+	work->flags |= KC_WORK_ACKS | KC_WORK_PULLING;
 	ep->stats->device_shared_bytes += stage->len;
-	kc_list_append(&ep->devices.pulling, &work->in_line);
+	kc_list_append(&stage->device->pulling, &work->in_line);
 	kc_chore(ep);
 	return true;
 }
 
-static void finish_pulls(struct kcomm_ep *ep)
+void kc_device_end_pull(struct kc_work *work)
 {
-	while (!kc_list_empty(&ep->devices.pulling)) {
-		struct kc_work *work = kc_list_first(&ep->devices.pulling, struct kc_work, in_line);
+	while (work->flags & KC_WORK_PULLING && !kc_stage_idle(work->cursor.stage))
+		kc_nap(NAP_MIN_NS);
+}
+
+static void finish_pulls(struct kcomm_ep *ep, struct kcomm_device *device)
+{
+	while (!kc_list_empty(&device->pulling)) {
+		struct kc_work *work = kc_list_first(&device->pulling, struct kc_work, in_line);
 
 		if (!kc_stage_idle(work->cursor.stage) || kc_works_stock(&ep->works))
 			return;
@@ -200,33 +206,74 @@ static bool is_settled(struct kcomm_ep *ep, struct kc_req *req)
 
 bool kc_device_settle(struct kcomm_ep *ep, struct kc_req *req)
 {
-	struct kc_devices *devices = &ep->devices;
+	struct kc_stage *stage = req->stage;
 
 	if (is_settled(ep, req))
 		return true;
 	kc_store(&req->state, KC_ENDING);
-	req->next = NULL;
-	*(devices->settling ? &devices->last_settling->next : &devices->settling) = req;
-	devices->last_settling = req;
+	stage->owner = req;
+	kc_list_append(&stage->device->settling, &stage->node);
 	kc_chore(ep);
 	return false;
 }
 
-/* ---- Progress and sleep ---- */
-
-/* A device copies in order, so the oldest of each list is the one to test. */
-void kc_devices_advance(struct kcomm_ep *ep)
+static bool holds_access(struct kcomm_device *device, int peer)
 {
-	struct kc_devices *devices = &ep->devices;
-	struct kc_req *req;
+	struct kc_stage *stage;
 
-	devices->news.awaited = false;
-	kc_gates_open(ep);
-	finish_pulls(ep);
-	while ((req = devices->settling) && is_settled(ep, req)) {
-		devices->settling = req->next;
+	kc_list_for_each(stage, &device->settling, node)
+		if (stage->flags & KC_STAGE_WHOLE &&
+		    ((struct kc_req *)stage->owner)->status.peer == peer)
+			return true;
+	return false;
+}
+
+bool kc_devices_hold_access(struct kcomm_ep *ep, const struct kc_peer *peer)
+{
+	struct kcomm_device *device;
+
+	kc_list_for_each(device, &ep->devices.all, node)
+		if (holds_access(device, peer->index))
+			return true;
+	return false;
+}
+
+static void finish_settling(struct kcomm_ep *ep, struct kcomm_device *device)
+{
+	struct kc_stage *stage;
+
+	kc_list_for_each(stage, &device->settling, node) {
+		struct kc_req *req = stage->owner;
+
+		if (!is_settled(ep, req))
+			return;
 		kc_complete(ep, req, req->status.error);
 	}
+}
+
+/* ---- Progress and sleep ---- */
+
+/* A device copies in order, so the oldest of each of its lists is the one to test. */
+void kc_devices_advance(struct kcomm_ep *ep)
+{
+	struct kcomm_device *device;
+
+	ep->devices.news.awaited = false;
+	kc_gates_open(ep);
+	kc_list_for_each(device, &ep->devices.all, node) {
+		finish_pulls(ep, device);
+		finish_settling(ep, device);
+	}
+}
+
+bool kc_devices_busy(struct kcomm_ep *ep)
+{
+	bool busy = ep->devices.news.awaited || !kc_list_empty(&ep->devices.gates);
+	struct kcomm_device *device;
+
+	kc_list_for_each(device, &ep->devices.all, node)
+		busy |= !kc_list_empty(&device->pulling) || !kc_list_empty(&device->settling);
+	return busy;
 }
 
 int64_t kc_devices_due(struct kcomm_ep *ep)
@@ -246,7 +293,7 @@ int64_t kc_devices_due(struct kcomm_ep *ep)
 void kc_devices_drain(struct kcomm_ep *ep)
 {
 	kc_gates_cancel(ep, false);
-	while (kc_devices_busy(&ep->devices)) {
+	while (kc_devices_busy(ep)) {
 		kc_nap(NAP_MIN_NS);
 		kc_devices_advance(ep);
 		if (ep->upper.busy)

@@ -13,6 +13,9 @@ int kc_check_device(struct kcomm_ep *ep, const struct kcomm_device *device,
 		    const struct kcomm_after *after);
 /* From each poll. */
 void kc_devices_advance(struct kcomm_ep *ep);
+bool kc_devices_busy(struct kcomm_ep *ep);
+/* Whether a one-sided operation on this peer waits only for its device. */
+bool kc_devices_hold_access(struct kcomm_ep *ep, const struct kc_peer *peer);
 /* When a sleep must end so that events are tested again, or 0. */
 int64_t kc_devices_due(struct kcomm_ep *ep);
 /* At finalize, once no peer is left: waits until no copy is under way. */
@@ -30,16 +33,12 @@ enum kc_readiness kc_device_ready(struct kcomm_ep *ep, struct kc_work *work);
 void kc_device_offer(struct kc_work *work);
 /* True if the work's device has begun to copy straight from the sender's, and will finish it. */
 bool kc_device_pull(struct kcomm_ep *ep, struct kc_work *work, const struct kc_envelope *envelope);
+/* Waits for such a copy, if the work has one, before the sender is told to have its buffer back. */
+void kc_device_end_pull(struct kc_work *work);
 
 kc_inline bool kc_is_staged(const struct kc_work *work)
 {
 	return unlikely(work->cursor.layout == KC_STAGED);
-}
-
-kc_inline bool kc_devices_busy(const struct kc_devices *devices)
-{
-	return devices->news.awaited || devices->settling || !kc_list_empty(&devices->gates) ||
-	       !kc_list_empty(&devices->pulling);
 }
 
 /* gate.c */

@@ -199,6 +199,7 @@ void kc_ep_destroy(struct kcomm_ep *ep)
 	kc_cq_free_all(ep);
 	kc_counter_free_all(ep);
 	kc_free_spare_reqs(ep);
+	kc_messages_free_spare(ep);
 	kc_works_release(&ep->works);
 	kc_ids_release(&ep->claims);
 	kc_match_release(&ep->match);

@@ -49,11 +49,9 @@ struct kc_network {
 /* See device.c. */
 struct kc_devices {
 	bool used;
+	bool stalled; /* a packet has had to stay where it is since the last sleep */
 	struct kc_list all;
 	struct kc_list gates;
-	struct kc_list pulling; /* works that copy from a peer's device */
-	struct kc_req *settling; /* requests that wait only for their device */
-	struct kc_req *last_settling;
 	struct kc_device_news news;
 	uint64_t happened; /* as of since_ns */
 	int64_t since_ns;
@@ -83,6 +81,8 @@ struct kcomm_ep {
 	struct kc_req *due_last;
 	struct kc_req *spare_reqs;
 	unsigned spare_req_count;
+	struct kc_message *spare_messages;
+	size_t spare_message_bytes;
 	struct kc_ids claims; /* of struct kc_message */
 	struct kc_list filling; /* peers */
 	struct kc_list am_due;

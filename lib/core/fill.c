@@ -314,6 +314,7 @@ void kc_transfer_abort(struct kcomm_ep *ep, struct kc_work *work, int error)
 	struct kc_peer *peer = work->peer;
 
 	kc_loan_end(work);
+	kc_device_end_pull(work);
 	peer->dropped |= work->req != NULL;
 	if (work->flags & KC_WORK_INVITED) {
 		kc_direct_uninvite(peer->local);

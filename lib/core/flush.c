@@ -6,7 +6,7 @@
  * nothing more, so it leaves a tally of what it got.
  */
 #include "core/credit.h"
-#include "core/protocols.h"
+#include "core/device.h"
 #include "core/wait.h"
 
 static uint64_t current_mark(const struct kc_peer *peer)
@@ -31,7 +31,7 @@ bool kc_flush_advance(struct kcomm_ep *ep, struct kc_peer *peer)
 		struct kc_work *work = kc_list_first(&peer->outgoing, struct kc_work, of_peer);
 		int error = peer->inject_error;
 
-		if (!(work->flags & KC_WORK_FLUSH))
+		if (!(work->flags & KC_WORK_FLUSH) || kc_devices_hold_access(ep, peer))
 			return false;
 		if (!(work->flags & KC_WORK_STARTED))
 			work->mark = current_mark(peer);

@@ -26,6 +26,7 @@ struct kc_message {
 	union {
 		struct kc_list same_key;
 		uint64_t claim; /* its handle, once it has one */
+		struct kc_message *next_spare;
 	};
 	struct kc_list indexed[KC_INDEXES];
 	struct kc_list of_peer;
@@ -189,6 +190,9 @@ void kc_match_unstore(struct kc_match *match, struct kc_message *message);
 /* The oldest message that req would take. from is its peer, or NULL for any. */
 struct kc_message *kc_match_message(struct kc_match *match, const struct kc_req *req,
 				    struct kc_peer *from);
+/* The same for a wildcard, while some message is stored. */
+struct kc_message *kc_match_wild_message(struct kc_match *match, struct kc_peer *from,
+					 unsigned channel, uint64_t tag, uint64_t ignore);
 /* The one that its sender gave this id. Those that have none count as 0. */
 struct kc_message *kc_match_message_by_id(struct kc_match *match, struct kc_peer *from,
 					  uint64_t id);

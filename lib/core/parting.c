@@ -8,6 +8,7 @@
 #include "core/attachments.h"
 #include "core/commands.h"
 #include "core/credit.h"
+#include "core/device.h"
 #include "core/network.h"
 #include "core/progress.h"
 #include "core/protocols.h"
@@ -36,8 +37,11 @@ static void fail_works(struct kcomm_ep *ep, struct kc_list *works)
 void kc_peer_cut(struct kcomm_ep *ep, struct kc_peer *peer)
 {
 	struct kc_conn *conn = peer->conn;
+	struct kc_work *work;
 
 	conn->status->state = peer->orderly ? KC_STATUS_CLOSED : KC_STATUS_DEAD;
+	kc_list_for_each(work, &peer->incoming, of_peer)
+		kc_device_end_pull(work);
 	kc_batches_settle(ep);
 	kc_attachments_drop(ep, peer);
 	/* First, since it waits for the peer's accesses to the buffers that are given back. */

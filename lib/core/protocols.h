@@ -41,23 +41,55 @@ typedef int kc_on_packet(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_pa
 kc_on_packet kc_on_message, kc_on_am, kc_on_rma, kc_on_ready, kc_on_data, kc_on_wrote, kc_on_ack,
 	kc_on_cancel, kc_on_credit, kc_on_starved, kc_on_ping, kc_on_pong, kc_on_tally;
 
-/* Completes a request that has succeeded. If it tells only a queue, that takes no call. */
-kc_inline void kc_complete_well(struct kcomm_ep *ep, struct kc_req *req, struct kcomm_status status)
+/* A spare request of the library's, or NULL. */
+kc_inline struct kc_req *kc_req_take_spare(struct kcomm_ep *ep)
 {
+	struct kc_req *req = ep->spare_reqs;
+
+	if (req) {
+		ep->spare_reqs = req->next;
+		ep->spare_req_count--;
+	}
+	return req;
+}
+
+/* kc_complete() with no work, part or error. Unless there is a handler, it takes no call. */
+kc_inline void kc_complete_well(struct kcomm_ep *ep, struct kc_req *req)
+{
+	unsigned flags = req->flags & (KC_REQ_TELLS | KC_REQ_OWNED);
 	struct kcomm_event *event;
 
-	req->status = status;
-	if ((req->flags & ~KC_REQ_MASKED) != KC_REQ_CQ) {
-		kc_complete(ep, req, 0);
-		return;
-	}
-	event = kc_cq_push(req->cq);
-	event->status = status;
-	event->context = req->context;
-	event->req = (struct kcomm_req *)req;
 	ep->events++;
-	ep->completed++;
-	kc_store_release(&req->state, KC_IDLE);
+	if (likely(!flags)) {
+		ep->completed++;
+		kc_store_release(&req->state, KC_DONE);
+	} else if (flags == KC_REQ_CQ) {
+		event = kc_cq_push(req->cq);
+		event->status = req->status;
+		event->context = req->context;
+		event->req = (struct kcomm_req *)req;
+		ep->completed++;
+		kc_store_release(&req->state, KC_IDLE);
+	} else {
+		kc_tell(ep, req);
+	}
+}
+
+/* Describes a whole message in the status, and copies its payload to buf unless that is NULL. */
+kc_inline void kc_unpack_whole(struct kc_req *req, const struct kc_peer *peer,
+			       const struct kc_packet *packet, void *buf)
+{
+	size_t front = kc_front_of(packet), len = packet->len - front;
+
+	req->status = (struct kcomm_status){
+		.peer = peer->index, .tag = packet->word, .len = len, .buf = buf
+	};
+	if (front) {
+		memcpy(&req->status.data, packet->body, sizeof(req->status.data));
+		req->status.flags = KCOMM_DATA;
+	}
+	if (buf)
+		kc_copy(buf, (const char *)packet->body + front, len);
 }
 
 /* send.c */
@@ -86,6 +118,8 @@ void kc_recv_part_done(struct kcomm_ep *ep, struct kc_req *whole);
 /* Copies a packet that has to wait, and files it under its peer. NULL if out of memory. */
 struct kc_message *kc_message_new(struct kcomm_ep *ep, struct kc_peer *peer,
 				  const struct kc_packet *packet);
+/* Stores a whole message that no receive wants. False if that is better left to kc_on_message(). */
+bool kc_store_whole(struct kcomm_ep *ep, struct kc_peer *peer, const struct kc_packet *packet);
 /* Acknowledges an arrival, if that is all that the sender waits for. */
 void kc_message_arrived(struct kcomm_ep *ep, struct kc_peer *peer,
 			const struct kc_envelope *envelope);
@@ -98,6 +132,7 @@ void kc_message_unfile(struct kcomm_ep *ep, struct kc_message *message);
 void *kc_message_claim(struct kcomm_ep *ep, struct kc_message *message);
 void kc_message_unclaim(struct kcomm_ep *ep, struct kc_message *message);
 void kc_message_free(struct kcomm_ep *ep, struct kc_message *message);
+void kc_messages_free_spare(struct kcomm_ep *ep);
 /* Drops the peer's stored and claimed messages. */
 void kc_messages_drop(struct kcomm_ep *ep, struct kc_peer *peer);
 

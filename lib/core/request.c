@@ -9,17 +9,6 @@
 
 #define SPARE_MAX 256
 
-static struct kc_req *take_spare(struct kcomm_ep *ep)
-{
-	struct kc_req *req = ep->spare_reqs;
-
-	if (!req)
-		return malloc(sizeof(*req));
-	ep->spare_reqs = req->next;
-	ep->spare_req_count--;
-	return req;
-}
-
 kc_inline void retire(struct kcomm_ep *ep, struct kc_req *req, enum kc_req_state state)
 {
 	if (!(req->flags & KC_REQ_OWNED)) {
@@ -36,7 +25,7 @@ kc_inline void retire(struct kcomm_ep *ep, struct kc_req *req, enum kc_req_state
 void kc_free_spare_reqs(struct kcomm_ep *ep)
 {
 	while (ep->spare_reqs)
-		free(take_spare(ep));
+		free(kc_req_take_spare(ep));
 }
 
 kc_inline int start(struct kcomm_ep *ep, struct kcomm_req *callers, struct kcomm_cq *cq,
@@ -44,24 +33,12 @@ kc_inline int start(struct kcomm_ep *ep, struct kcomm_req *callers, struct kcomm
 {
 	struct kc_req *req;
 
-	if (cq && kc_cq_reserve(cq))
+	if (cq && kc_cq_is_full(cq) && kc_cq_grow(cq))
 		return -ENOMEM;
-	req = callers ? kc_req_of(callers) : take_spare(ep);
-	if (!req) {
-		if (cq)
-			cq->pending--;
+	req = callers ? kc_req_of(callers) : kc_req_take_spare(ep) ?: malloc(sizeof(*req));
+	if (!req)
 		return kc_fail(-ENOMEM, "out of memory for a request");
-	}
-	kc_store(&req->state, KC_ENDING);
-	req->flags = (callers ? 0 : KC_REQ_OWNED) | (cq ? KC_REQ_CQ : 0) |
-		     (handler ? KC_REQ_HANDLER : 0) | (counter ? KC_REQ_COUNTER : 0);
-	if (cq)
-		req->cq = cq;
-	else
-		req->handler = handler;
-	req->counter = counter;
-	if (counter)
-		counter->pending++;
+	kc_req_init(req, !callers, cq, handler, counter);
 	*out = req;
 	return 0;
 }
@@ -106,13 +83,13 @@ kc_inline void tell(struct kcomm_ep *ep, struct kc_req *req, struct kcomm_event 
 	struct kcomm_counter *counter = req->flags & KC_REQ_COUNTER ? req->counter : NULL;
 	bool has_event = req->flags & (KC_REQ_CQ | KC_REQ_HANDLER);
 
+	if (req->flags & KC_REQ_CQ)
+		event = kc_cq_push(req->cq);
 	if (has_event) {
 		event->status = req->status;
 		event->context = req->context;
 		event->req = posted->flags & KC_REQ_OWNED ? NULL : (struct kcomm_req *)posted;
 	}
-	if (req->flags & KC_REQ_CQ)
-		*kc_cq_push(req->cq) = *event;
 	if (counter && unlikely(req->status.error))
 		kc_counter_note_failure(counter, &req->status);
 	ep->completed += (req->flags & (KC_REQ_OWNED | KC_REQ_TELLS)) != KC_REQ_OWNED;
@@ -134,10 +111,19 @@ static void defer(struct kcomm_ep *ep, struct kc_req *req)
 	kc_chore(ep);
 }
 
+void kc_tell(struct kcomm_ep *ep, struct kc_req *req)
+{
+	struct kcomm_event event;
+
+	if (req->flags & KC_REQ_HANDLER)
+		defer(ep, req);
+	else
+		tell(ep, req, &event);
+}
+
 void kc_complete(struct kcomm_ep *ep, struct kc_req *req, int error)
 {
 	struct kc_req *whole = req->flags & KC_REQ_PART ? req->whole : NULL;
-	struct kcomm_event event;
 
 	req->status.error = error;
 	ep->events++;
@@ -148,10 +134,7 @@ void kc_complete(struct kcomm_ep *ep, struct kc_req *req, int error)
 		kc_work_free(ep, req->work);
 	if (unlikely(req->flags & KC_REQ_STAGED) && !kc_device_settle(ep, req))
 		return;
-	if (req->flags & KC_REQ_HANDLER)
-		defer(ep, req);
-	else
-		tell(ep, req, &event);
+	kc_tell(ep, req);
 	if (whole)
 		kc_recv_part_done(ep, whole);
 }
@@ -212,6 +195,8 @@ int kc_explain(struct kcomm_ep *ep, const struct kcomm_status *status)
 			who, peer);
 	case -EIO:
 		return kc_fail(error, "%s", ep->devices.news.failure);
+	case -ENOMEM:
+		return kc_fail(error, "this process ran out of memory for the operation");
 	case -ECANCELED:
 		return kc_fail(error, "the request was cancelled");
 	case -ESTALE:

@@ -107,6 +107,23 @@ kc_inline void kc_req_describe(struct kc_req *req, const struct kcomm_op *op)
 	req->context = op->context;
 }
 
+/* Its queue, if any, has room. */
+kc_inline void kc_req_init(struct kc_req *req, bool owned, struct kcomm_cq *cq,
+			   kcomm_handler *handler, struct kcomm_counter *counter)
+{
+	kc_store(&req->state, KC_ENDING);
+	req->flags = (owned ? KC_REQ_OWNED : 0) | (cq ? KC_REQ_CQ : 0) |
+		     (handler ? KC_REQ_HANDLER : 0) | (counter ? KC_REQ_COUNTER : 0);
+	req->handler = handler;
+	req->counter = counter;
+	if (cq) {
+		req->cq = cq;
+		cq->pending++;
+	}
+	if (counter)
+		counter->pending++;
+}
+
 /*
  * Sets up the caller's request, or one of the library's if that is NULL, and reserves all
  * that its completion needs. Follow it with kc_complete() or kc_req_abandon().
@@ -118,6 +135,8 @@ int kc_req_start_part(struct kcomm_ep *ep, struct kc_req *whole, struct kc_req *
 void kc_req_abandon(struct kcomm_ep *ep, struct kc_req *req);
 /* The rest of the status is filled in already. req may be gone when this returns. */
 void kc_complete(struct kcomm_ep *ep, struct kc_req *req, int error);
+/* Its last step. */
+void kc_tell(struct kcomm_ep *ep, struct kc_req *req);
 void kc_run_handlers(struct kcomm_ep *ep);
 void kc_free_spare_reqs(struct kcomm_ep *ep);
 /* Sets kcomm_last_error() for a failed operation, and returns the error. */
@@ -140,7 +159,7 @@ kc_inline struct kcomm_event *kc_cq_push(struct kcomm_cq *cq)
 	return kc_cq_event(cq, cq->count++);
 }
 
-int kc_cq_reserve(struct kcomm_cq *cq);
+int kc_cq_grow(struct kcomm_cq *cq);
 void kc_cq_free_all(struct kcomm_ep *ep);
 void kc_counter_note_failure(struct kcomm_counter *counter, const struct kcomm_status *status);
 void kc_counter_count(struct kcomm_counter *counter);

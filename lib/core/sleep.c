@@ -146,16 +146,25 @@ static int ms_until(int64_t deadline_ns)
 	return left_ns <= 0 ? 0 : (int)kc_min((left_ns - 1) / KC_MS + 1, INT_MAX);
 }
 
+/* The descriptor stays readable for what cannot be taken yet. */
+static void nap(struct kcomm_ep *ep, int64_t ns)
+{
+	ep->stats->sleeps++;
+	kc_lock_release(ep);
+	kc_nap(ns > 0 ? ns : 0);
+	kc_lock_resume(ep);
+	kc_request_service(ep);
+}
+
 void kc_sleep(struct kcomm_ep *ep, const struct kc_waiter *waiter)
 {
 	if (ep->lock.leader) {
 		kc_lock_follow(ep, waiter->deadline_ns);
 	} else if (ep->shortage) {
-		/* The descriptor stays readable for what cannot be taken. */
-		kc_lock_release(ep);
-		kc_nap(SHORTAGE_NAP_NS);
-		kc_lock_resume(ep);
-		kc_request_service(ep);
+		nap(ep, SHORTAGE_NAP_NS);
+	} else if (ep->devices.stalled) {
+		ep->devices.stalled = false;
+		nap(ep, kc_devices_due(ep) - kc_now_ns());
 	} else if (arm(ep, waiter->reqs, waiter->count)) {
 		ep->stats->sleeps++;
 		STAP_PROBE(kcomm, sleep);

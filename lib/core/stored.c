@@ -6,10 +6,58 @@
 #include "core/credit.h"
 #include "core/protocols.h"
 
+#define SPARE_MAX (128 * KC_KIB)
+
+/* ---- Memory: messages mostly come in runs of one length, so the last few are kept for reuse ---- */
+
+static size_t size_for(size_t len)
+{
+	return kc_round_up(sizeof(struct kc_message) + len + sizeof(size_t), 16) - sizeof(size_t);
+}
+
+static struct kc_message *take_spare(struct kcomm_ep *ep)
+{
+	struct kc_message *message = ep->spare_messages;
+
+	ep->spare_messages = message->next_spare;
+	ep->spare_message_bytes -= size_for(message->packet.len);
+	return message;
+}
+
+static struct kc_message *allocate(struct kcomm_ep *ep, size_t len)
+{
+	struct kc_message *spare = ep->spare_messages ? take_spare(ep) : NULL;
+
+	if (likely(spare && size_for(spare->packet.len) == size_for(len)))
+		return spare;
+	free(spare);
+	return malloc(size_for(len));
+}
+
+void kc_message_free(struct kcomm_ep *ep, struct kc_message *message)
+{
+	kc_credit_unstored(ep, message->peer, kc_price(&message->packet));
+	if (ep->spare_message_bytes >= SPARE_MAX) {
+		free(message);
+		return;
+	}
+	message->next_spare = ep->spare_messages;
+	ep->spare_messages = message;
+	ep->spare_message_bytes += size_for(message->packet.len);
+}
+
+void kc_messages_free_spare(struct kcomm_ep *ep)
+{
+	while (ep->spare_messages)
+		free(take_spare(ep));
+}
+
+/* ---- Arriving ---- */
+
 struct kc_message *kc_message_new(struct kcomm_ep *ep, struct kc_peer *peer,
 				  const struct kc_packet *packet)
 {
-	struct kc_message *message = malloc(sizeof(*message) + packet->len);
+	struct kc_message *message = allocate(ep, packet->len);
 
 	if (!message)
 		return NULL;
@@ -24,6 +72,25 @@ struct kc_message *kc_message_new(struct kcomm_ep *ep, struct kc_peer *peer,
 	STAP_PROBE3(kcomm, unexpected, peer->index, packet->word, packet->len);
 	kc_credit_stored(ep, peer, kc_price(packet));
 	return message;
+}
+
+bool kc_store_whole(struct kcomm_ep *ep, struct kc_peer *peer, const struct kc_packet *packet)
+{
+	size_t front = kc_front_of(packet);
+	struct kc_message *message;
+
+	if (ep->mode & KC_CLOSING || kc_top_of(packet->control) >= KCOMM_CHANNELS ||
+	    packet->len < front || packet->len > KC_BODY_MAX ||
+	    kc_match_prepare_store(&ep->match, peer))
+		return false;
+	message = kc_message_new(ep, peer, packet);
+	if (!message)
+		return false;
+	kc_match_store(&ep->match, message);
+	STAP_PROBE3(kcomm, receive, peer->index, packet->word, packet->len - front);
+	ep->stats->eager_received++;
+	ep->stats->eager_received_bytes += packet->len - front;
+	return true;
 }
 
 static bool awaits_match(const struct kc_envelope *envelope)
@@ -74,12 +141,6 @@ void kc_message_unclaim(struct kcomm_ep *ep, struct kc_message *message)
 {
 	kc_ids_remove(&ep->claims, message->claim);
 	kc_list_remove(&message->of_peer);
-}
-
-void kc_message_free(struct kcomm_ep *ep, struct kc_message *message)
-{
-	kc_credit_unstored(ep, message->peer, kc_price(&message->packet));
-	free(message);
 }
 
 static void drop(struct kcomm_ep *ep, struct kc_message *message, int error)

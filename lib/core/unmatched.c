@@ -47,7 +47,7 @@ static void ring_remove(struct kc_list **ring, struct kc_list *node)
 	kc_list_remove(node);
 }
 
-static struct kc_list **own_ring(const struct kc_message *message)
+kc_inline struct kc_list **own_ring(const struct kc_message *message)
 {
 	const struct kc_packet *packet = &message->packet;
 
@@ -170,17 +170,24 @@ static struct kc_message *search(struct kc_match *match, struct kc_index index,
 	return message;
 }
 
+struct kc_message *kc_match_wild_message(struct kc_match *match, struct kc_peer *from,
+					 unsigned channel, uint64_t tag, uint64_t ignore)
+{
+	struct kc_index index = { from ? KC_BY_PEER_AND_TAG : KC_BY_TAG, ignore };
+
+	return search(match, index, from, channel, tag);
+}
+
 struct kc_message *kc_match_message(struct kc_match *match, const struct kc_req *req,
 				    struct kc_peer *from)
 {
-	struct kc_index index = { from ? KC_BY_PEER_AND_TAG : KC_BY_TAG,
-				  req->flags & KC_REQ_MASKED ? req->ignore : 0 };
+	uint64_t ignore = req->flags & KC_REQ_MASKED ? req->ignore : 0;
 	struct kc_list *oldest;
 
 	if (!match->stored_count)
 		return NULL;
-	if (!from || index.ignore)
-		return search(match, index, from, req->channel, req->status.tag);
+	if (!from || ignore)
+		return kc_match_wild_message(match, from, req->channel, req->status.tag, ignore);
 	oldest = kc_table_seek(&from->table, kc_key_of(req->channel), req->status.tag)->stored;
 	return oldest ? container_of(oldest, struct kc_message, same_key) : NULL;
 }

@@ -153,6 +153,17 @@ kc_inline bool kc_is_bare(uint32_t control, enum kc_kind kind)
 	return (uint16_t)control == kind;
 }
 
+/* Whether it is a message with at most an immediate word, which is its front, before the payload. */
+kc_inline bool kc_is_whole(uint32_t control)
+{
+	return kc_is_bare(control & ~KC_HAS_DATA, KC_MESSAGE);
+}
+
+kc_inline size_t kc_front_of(const struct kc_packet *whole)
+{
+	return whole->control & KC_HAS_DATA ? sizeof(uint64_t) : 0;
+}
+
 /* The bytes ahead of the payload. */
 size_t kc_envelope_len(const struct kc_envelope *envelope);
 void kc_envelope_write(const struct kc_envelope *envelope, void *body);

@@ -25,6 +25,7 @@ enum {
 	KC_WORK_FILLING = 1 << 10, /* it takes DATA */
 	KC_WORK_DIRECT = 1 << 11,
 	KC_WORK_ORPHANED = 1 << 12, /* an abandoned offer, kept only for its registration */
+	KC_WORK_PULLING = 1 << 13, /* its device copies straight from the peer's */
 	KC_WORK_LENT = 1 << 14, /* its network has its transfer */
 	KC_WORK_REGISTERED = 1 << 15, /* it holds memory */
 	KC_WORK_LEASED = 1 << 16, /* a fill whose lease is still good */

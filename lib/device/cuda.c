@@ -2,8 +2,9 @@
 /*
  * The CUDA plug-in. A buffer is a device pointer, and an event a CUevent.
  *
- * Opening a peer's allocation costs more than copying megabytes, so the last few stay open. They
- * are known by the driver's buffer id, which a process never reuses, so none can go stale.
+ * Opening a peer's allocation costs more than copying megabytes, and closing it may wait for the
+ * caller's kernels. So it stays open until its owner is seen to have freed it. It is known by the
+ * driver's buffer id, which a process never reuses, so none can go stale.
  */
 #include <dlfcn.h>
 #include <pthread.h>
@@ -13,11 +14,10 @@
 
 #include "device/cuda_driver.h"
 #include "device/plugin.h"
-#include "util/list.h"
 #include "util/plugin.h"
 #include "util/random.h"
 
-#define OPENED_MAX 16
+#define OPENED_MAX 64
 
 struct allocation {
 	uint64_t process;
@@ -37,14 +37,14 @@ _Static_assert(sizeof(struct handle) <= KCOMM_SHARE_LEN, "it travels as one");
 struct opened {
 	struct allocation allocation;
 	uintptr_t base;
-	struct kc_list node;
 };
 
 struct cuda {
 	void *context;
 	void *stream;
-	struct kc_list opened; /* least recently used first */
+	struct opened opened[OPENED_MAX];
 	size_t opened_count;
+	bool entered;
 	int failure;
 };
 
@@ -82,20 +82,21 @@ static const char *name_of(int result)
 	return driver.cuGetErrorName(result, &name) ? "an unknown CUDA error" : name;
 }
 
-/* Any thread may drive progress, whatever its own context. */
-static struct cuda *enter(void *context)
+/* Any thread may drive progress, whatever its own context. Returns a CUresult, for leave(). */
+static int enter(struct cuda *cuda)
 {
-	struct cuda *cuda = context;
+	int result = driver.cuCtxPushCurrent(cuda->context);
 
-	driver.cuCtxPushCurrent(cuda->context);
-	return cuda;
+	cuda->entered = !result;
+	return result;
 }
 
 static int leave(struct cuda *cuda, int result)
 {
 	void *popped;
 
-	driver.cuCtxPopCurrent(&popped);
+	if (cuda->entered)
+		driver.cuCtxPopCurrent(&popped);
 	cuda->failure = result ?: cuda->failure;
 	return result ? -EIO : 0;
 }
@@ -124,7 +125,6 @@ static int open_device(void *native, void **context)
 		return kc_fail(-EIO, "cannot make a CUDA stream: %s", name_of(result));
 	}
 	cuda->context = native;
-	kc_list_init(&cuda->opened);
 	*context = cuda;
 	return 0;
 }
@@ -159,18 +159,20 @@ static int copy(struct cuda *cuda, const struct kcomm_box *box, enum kc_cuda_mem
 
 static int copy_out(void *context, const struct kcomm_box *from, void *host)
 {
-	return leave(context, copy(enter(context), from, KC_CUDA_HOST, (uintptr_t)host, true));
+	return leave(context,
+		     enter(context) ?: copy(context, from, KC_CUDA_HOST, (uintptr_t)host, true));
 }
 
 static int copy_in(void *context, const struct kcomm_box *to, const void *host)
 {
-	return leave(context, copy(enter(context), to, KC_CUDA_HOST, (uintptr_t)host, false));
+	return leave(context,
+		     enter(context) ?: copy(context, to, KC_CUDA_HOST, (uintptr_t)host, false));
 }
 
 static int mark(void *context, void **event)
 {
-	struct cuda *cuda = enter(context);
-	int result = driver.cuEventCreate(event, KC_CUDA_EVENT_NO_TIMING);
+	struct cuda *cuda = context;
+	int result = enter(cuda) ?: driver.cuEventCreate(event, KC_CUDA_EVENT_NO_TIMING);
 
 	if (!result && (result = driver.cuEventRecord(*event, cuda->stream)))
 		driver.cuEventDestroy(*event);
@@ -182,28 +184,25 @@ static int mark(void *context, void **event)
 
 static int test(void *context, void *event)
 {
-	struct cuda *cuda = enter(context);
-	int result = driver.cuEventQuery(event);
+	struct cuda *cuda = context;
+	int result = enter(cuda) ?: driver.cuEventQuery(event);
 
 	return leave(cuda, result == KC_CUDA_NOT_READY ? 0 : result) ?: !result;
 }
 
 static void release(void *context, void *event)
 {
-	enter(context);
-	leave(context, driver.cuEventDestroy(event));
+	leave(context, enter(context) ?: driver.cuEventDestroy(event));
 }
 
 static int pin(void *context, void *host, size_t len, void **pinned)
 {
-	enter(context);
-	return leave(context, driver.cuMemHostRegister(host, len, 0));
+	return leave(context, enter(context) ?: driver.cuMemHostRegister(host, len, 0));
 }
 
 static void unpin(void *context, void *host, void *pinned)
 {
-	enter(context);
-	leave(context, driver.cuMemHostUnregister(host));
+	leave(context, enter(context) ?: driver.cuMemHostUnregister(host));
 }
 
 /* ---- Between processes ---- */
@@ -216,8 +215,8 @@ static int share(void *context, void *buf, size_t offset, size_t len,
 	uintptr_t address = (uintptr_t)buf + offset;
 	int result;
 
-	enter(context);
-	result = driver.cuMemGetAddressRange(&allocation->base, &allocation->len, address);
+	result = enter(context) ?:
+			 driver.cuMemGetAddressRange(&allocation->base, &allocation->len, address);
 	if (!result)
 		result = driver.cuPointerGetAttribute(&allocation->id, KC_CUDA_BUFFER_ID, address);
 	if (!result)
@@ -233,29 +232,12 @@ static void forget(struct cuda *cuda, struct opened *opened)
 {
 	driver.cuStreamSynchronize(cuda->stream);
 	driver.cuIpcCloseMemHandle(opened->base);
-	kc_list_remove(&opened->node);
-	cuda->opened_count--;
-	free(opened);
+	*opened = cuda->opened[--cuda->opened_count];
 }
 
 static bool overlap(const struct allocation *a, const struct allocation *b)
 {
 	return a->process == b->process && a->base < b->base + b->len && b->base < a->base + a->len;
-}
-
-/* One that overlaps the allocation wanted, and is another, has been freed by its owner. */
-static struct opened *find(struct cuda *cuda, const struct allocation *allocation)
-{
-	struct opened *opened;
-
-	kc_list_for_each(opened, &cuda->opened, node) {
-		if (!overlap(&opened->allocation, allocation))
-			continue;
-		if (opened->allocation.id == allocation->id)
-			return opened;
-		forget(cuda, opened);
-	}
-	return NULL;
 }
 
 /* Where the allocation is in this process, or 0. */
@@ -265,22 +247,20 @@ static uintptr_t reach(struct cuda *cuda, const struct allocation *allocation)
 
 	if (allocation->process == process)
 		return allocation->base;
-	opened = find(cuda, allocation);
-	if (opened) {
-		kc_list_remove(&opened->node);
-	} else {
-		if (cuda->opened_count == OPENED_MAX)
-			forget(cuda, kc_list_first(&cuda->opened, struct opened, node));
-		opened = malloc(sizeof(*opened));
-		if (!opened || driver.cuIpcOpenMemHandle(&opened->base, allocation->ipc,
-							 KC_CUDA_IPC_LAZY_PEER_ACCESS)) {
-			free(opened);
-			return 0;
-		}
-		opened->allocation = *allocation;
-		cuda->opened_count++;
+	for (size_t i = cuda->opened_count; i--;) {
+		opened = &cuda->opened[i];
+		if (!memcmp(&opened->allocation, allocation, offsetof(struct allocation, ipc)))
+			return opened->base;
+		/* Its owner has freed it. */
+		if (overlap(&opened->allocation, allocation))
+			forget(cuda, opened);
 	}
-	kc_list_append(&cuda->opened, &opened->node);
+	opened = &cuda->opened[cuda->opened_count];
+	if (cuda->opened_count == OPENED_MAX ||
+	    driver.cuIpcOpenMemHandle(&opened->base, allocation->ipc, KC_CUDA_IPC_LAZY_PEER_ACCESS))
+		return 0;
+	opened->allocation = *allocation;
+	cuda->opened_count++;
 	return opened->base;
 }
 
@@ -295,7 +275,7 @@ static int copy_shared(void *context, const struct kcomm_box *to,
 	if (!kc_within(handle.offset, offset + to->width * to->rows * to->planes,
 		       handle.allocation.len))
 		return -ERANGE;
-	base = reach(enter(context), &handle.allocation);
+	base = enter(context) ? 0 : reach(context, &handle.allocation);
 	if (base)
 		result = copy(context, to, KC_CUDA_DEVICE, base + handle.offset + offset, false);
 	return leave(context, result) ?: base ? 0 : -EIO;
@@ -308,11 +288,11 @@ static const char *why(void *context)
 
 static void close_device(void *context)
 {
-	struct cuda *cuda = enter(context);
-	struct opened *opened;
+	struct cuda *cuda = context;
 
-	kc_list_for_each(opened, &cuda->opened, node)
-		forget(cuda, opened);
+	enter(cuda);
+	while (cuda->opened_count)
+		forget(cuda, cuda->opened);
 	leave(cuda, driver.cuStreamDestroy(cuda->stream));
 	free(cuda);
 }

@@ -44,6 +44,8 @@ int kc_device_create(const struct kcomm_device_ops *ops, void *context, struct k
 	for (size_t i = 0; i < KC_PINNED_CLASSES; i++)
 		kc_list_init(&device->spare[i]);
 	kc_list_init(&device->spare_by_age);
+	kc_list_init(&device->pulling);
+	kc_list_init(&device->settling);
 	*out = device;
 	return 0;
 }

@@ -37,7 +37,11 @@ struct kcomm_device {
 	size_t spare_bytes;
 	struct kc_list spare[KC_PINNED_CLASSES]; /* by the logarithm of their length */
 	struct kc_list spare_by_age;
+
+	/* Core's. */
 	struct kc_list node;
+	struct kc_list pulling; /* works that copy from a peer's device */
+	struct kc_list settling; /* stages whose requests wait for nothing else */
 };
 
 /* Checks ops. On failure the context is still the caller's. */

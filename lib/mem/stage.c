@@ -25,6 +25,7 @@ struct kc_stage *kc_stage_create(struct kcomm_device *device, const void *buf, s
 				    .tile = tile ? *tile : (struct kcomm_tile){ .size = len },
 				    .len = len,
 				    .flags = flags };
+	kc_list_init(&stage->node);
 	device->users++;
 	return stage;
 }
@@ -33,6 +34,7 @@ void kc_stage_destroy(struct kc_stage *stage)
 {
 	if (stage->pinned)
 		kc_pinned_put(stage->device, stage->pinned);
+	kc_list_remove(&stage->node);
 	stage->device->users--;
 	free(stage);
 }

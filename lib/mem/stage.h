@@ -40,6 +40,9 @@ struct kc_stage {
 	} copies[KC_STAGE_COPIES];
 	unsigned started;
 	unsigned finished;
+
+	struct kc_list node; /* on its device's list, while it settles */
+	void *owner;
 };
 
 /* tile, which may be NULL, has len bytes, and len is not 0. NULL, with a message, on failure. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* An id is a slot's generation above its index plus one. */
+/* Makes room for ids. */
 #include "util/ids.h"
 
 #include <stdlib.h>
@@ -23,29 +23,6 @@ int kc_ids_reserve(struct kc_ids *ids, uint32_t count)
 	ids->slots = slots;
 	ids->size = size;
 	return 0;
-}
-
-uint64_t kc_ids_add(struct kc_ids *ids, void *item)
-{
-	uint32_t index = ids->first_free;
-	struct kc_id_slot *slot = &ids->slots[index];
-
-	ids->first_free = slot->next_free;
-	ids->used++;
-	slot->item = item;
-	return (uint64_t)slot->generation << 32 | (index + 1);
-}
-
-void kc_ids_remove(struct kc_ids *ids, uint64_t id)
-{
-	uint32_t index = (uint32_t)id - 1;
-	struct kc_id_slot *slot = &ids->slots[index];
-
-	slot->item = NULL;
-	slot->generation++;
-	slot->next_free = ids->first_free;
-	ids->first_free = index;
-	ids->used--;
 }
 
 void kc_ids_release(struct kc_ids *ids)

@@ -11,7 +11,7 @@ struct kc_id_slot {
 	uint32_t next_free;
 };
 
-/* Zeroed, it is empty. An id is never 0. */
+/* Zeroed, it is empty. An id is a slot's generation above its index plus one, so never 0. */
 struct kc_ids {
 	struct kc_id_slot *slots;
 	uint32_t size;
@@ -21,9 +21,30 @@ struct kc_ids {
 
 /* Makes sure that the next count calls of kc_ids_add() have room. */
 int kc_ids_reserve(struct kc_ids *ids, uint32_t count);
-uint64_t kc_ids_add(struct kc_ids *ids, void *item);
-void kc_ids_remove(struct kc_ids *ids, uint64_t id);
 void kc_ids_release(struct kc_ids *ids);
+
+kc_inline uint64_t kc_ids_add(struct kc_ids *ids, void *item)
+{
+	uint32_t index = ids->first_free;
+	struct kc_id_slot *slot = &ids->slots[index];
+
+	ids->first_free = slot->next_free;
+	ids->used++;
+	slot->item = item;
+	return (uint64_t)slot->generation << 32 | (index + 1);
+}
+
+kc_inline void kc_ids_remove(struct kc_ids *ids, uint64_t id)
+{
+	uint32_t index = (uint32_t)id - 1;
+	struct kc_id_slot *slot = &ids->slots[index];
+
+	slot->item = NULL;
+	slot->generation++;
+	slot->next_free = ids->first_free;
+	ids->first_free = index;
+	ids->used--;
+}
 
 /* The id that now has the same low half: for where only that travels, and cannot be stale. */
 kc_inline uint64_t kc_ids_widen(const struct kc_ids *ids, uint32_t low)

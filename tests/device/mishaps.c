@@ -128,11 +128,32 @@ CASE(a_stalled_receiver_loses_nothing)
 	post_huge(&placed, &req);
 	if (rank) {
 		PROGRESS_UNTIL(mock.events == 4);
-		EQ(kcomm_wait(ep, &req, 50 * MSEC), -ETIMEDOUT);
+		for (uint64_t before = counted("sleeps"); counted("sleeps") < before + 20;)
+			EQ(kcomm_wait(ep, &req, 50 * MSEC), -ETIMEDOUT);
 		mock.frozen = false;
 	}
 	WAIT(&req);
 	expect(&placed, HUGE_LEN, 1);
+}
+
+CASE(a_flush_waits_for_a_get_to_reach_the_device)
+{
+	struct region region = share_region(1, 100, READ_WRITE);
+	struct kcomm_req req;
+	struct placed placed;
+
+	open_device();
+	if (rank)
+		return;
+	mock.frozen = true;
+	place(&placed, true, SHAPE_PLAIN, 100, 1, &random_state);
+	OK(kcomm_post(ep, use(&placed, OP(GET, .key = &region.key)), &req));
+	PROGRESS_UNTIL(mock.events);
+	EQ(kcomm_flush(ep, 1, 50 * MSEC), -ETIMEDOUT);
+	mock.frozen = false;
+	OK(kcomm_flush(ep, 1, FOREVER));
+	CHECK(kcomm_done(&req));
+	expect(&placed, 0, 0);
 }
 
 /* The mock's close() checks that no copy is left. */
