@@ -10,6 +10,7 @@ static uint8_t *region;
 
 static struct {
 	unsigned puts, gets; /* in flight */
+	bool spoilt; /* the latest put failed */
 	struct letter *notice; /* the owner may look at the lane until this has arrived */
 } uses[PLAYERS_MAX][LANES];
 
@@ -81,6 +82,7 @@ void check_notified(int from, uint64_t index)
 static void finish_put(struct op *op)
 {
 	uses[op->peer][op->word].puts--;
+	uses[op->peer][op->word].spoilt = op->status.error;
 	ledger->tally.puts += !op->status.error;
 	if (op->stream == NOTIFIED)
 		letter_finish(op);
@@ -113,11 +115,17 @@ static void put(struct op *op)
 	}
 }
 
+/* An owner that is finalizing refuses a put by packets, while a direct get still works. */
+static bool is_in_doubt(int owner, uint64_t lane)
+{
+	return is_gone(owner) && (uses[owner][lane].spoilt || uses[owner][lane].puts);
+}
+
 static void finish_get(struct op *op)
 {
 	uses[op->peer][op->word].gets--;
 	ledger->tally.gets += !op->status.error;
-	if (op->status.error != -ECONNRESET)
+	if (op->status.error != -ECONNRESET && !is_in_doubt(op->peer, op->word))
 		layout_check(&op->layout, op->status.error ? 0 : op->layout.len, lane_of(op)->id);
 }
 

@@ -29,6 +29,9 @@ void lay_network(void)
 			shell("ip link set wire%d master switch", node);
 		if (rank == node)
 			shell("ip route add 10.0.0.0/16 dev wire%d", node);
+		/* So that a stopped rank's window fills. A container may forbid it. */
+		if (rank == node && (plan.theme == LONG_STOP || one_in(4)))
+			shell("echo 4096 32768 32768 >/proc/sys/net/ipv4/tcp_rmem || true");
 	}
 	/* A port forwards only once the kernel has got round to its carrier. */
 	if (rank == CONDUCTOR)
