@@ -76,8 +76,8 @@ CASE(paused_and_then_cut_off, .flags = NET | DEATHS, SHORT_TIMEOUT)
 	kill_rank(1);
 }
 
-/* What it sent is still in its socket, and a message that it will never read is on its way. */
-CASE(finalize_delivers_over_a_bad_wire, .flags = NET)
+/* The two are connected, and then nothing reaches rank 1. */
+static void deafen_rank_1(void)
 {
 	join_two_nodes();
 	exchange(next, 8);
@@ -85,6 +85,12 @@ CASE(finalize_delivers_over_a_bad_wire, .flags = NET)
 	if (rank == 1)
 		cut_wire(1);
 	meet();
+}
+
+/* What it sent is still in its socket, and a message that it will never read is on its way. */
+CASE(finalize_delivers_over_a_bad_wire, .flags = NET)
+{
+	deafen_rank_1();
 	if (rank == 0) {
 		for (int i = 0; i < 10; i++)
 			send_pattern(1, i, 1000);
@@ -104,12 +110,7 @@ CASE(finalize_delivers_over_a_bad_wire, .flags = NET)
 
 CASE(finalize_owns_up_to_a_loss, .flags = NET, .attr = { .linger_ns = 100 * MSEC })
 {
-	join_two_nodes();
-	exchange(next, 8);
-	meet_serving();
-	if (rank == 1)
-		cut_wire(1);
-	meet();
+	deafen_rank_1();
 	if (rank == 0) {
 		send_word(1, 0, 0);
 		FAILS(leave(), -ETIMEDOUT, "KCOMM_LINGER");
