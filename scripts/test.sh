@@ -8,7 +8,7 @@
 . "$top/tests/packaging/ccache.sh"
 
 quick_stages=(native tsan "${stock_kernels[@]}")
-full_stages=("${quick_stages[@]}" verbs asan aarch64 debug distcheck install deb
+full_stages=("${quick_stages[@]}" verbs asan aarch64 old-cpus debug distcheck install deb
 	"${stock_kernels[@]/#/deb-}" dkms slurm mpich chaos)
 
 # The tests run one at a time: several count system calls while two ranks have a core each.
@@ -124,6 +124,24 @@ aarch64_tests() {
 	TEST_FULL='' timeout --foreground "$seconds" qemu-aarch64 -L /usr/$machine tests/unit/unit
 }
 
+on_old_cpu() {
+	timeout --foreground "$seconds" qemu-x86_64 tests/unit/unit 'reduce.*'
+	TEST_EMULATOR=qemu-x86_64 tests/job/job-test --once --timeout 600 tagged/every_size buffers/ \
+		rma/tiles collectives/allreduce collectives/sums
+}
+
+# The same binaries, where an instruction that the processor lacks is fatal.
+old_cpu_tests() {
+	local cpu
+
+	need old-cpus
+	build default tests/unit/unit tests/job/job-test
+	cd "$top/build/default"
+	for cpu in qemu64 Haswell-noTSX,-pcid,-x2apic,-tsc-deadline,-invpcid; do
+		QEMU_CPU=$cpu TEST_FULL=0 on_old_cpu | sed -uE "s#$result_line#\\1 ${cpu%%-*}/#"
+	done
+}
+
 # Only unpacked, since installing them would start their services.
 unpack_slurm() {
 	refresh_package_lists
@@ -166,6 +184,7 @@ run_stage() {
 	tsan) thread_tests ;;
 	verbs) verbs_tests ;;
 	aarch64) aarch64_tests ;;
+	old-cpus) old_cpu_tests ;;
 	distcheck) distcheck ;;
 	install) install_tests ;;
 	deb) deb_tests ;;

@@ -26,6 +26,7 @@ static int scratch_file(size_t len)
 static void exec_launcher(const struct job *job, int page_fd, int output)
 {
 	const char *env[] = { job->test->env[0], job->test->env[1], job->variant_env };
+	const char *emulator = getenv("TEST_EMULATOR");
 	char *self = realpath("/proc/self/exe", NULL);
 	char count[16], path[64];
 
@@ -40,7 +41,8 @@ static void exec_launcher(const struct job *job, int page_fd, int output)
 	dup2(output, STDOUT_FILENO);
 	dup2(output, STDERR_FILENO);
 	/* Unbound, a rank's threads run side by side and a busy core holds up nobody. */
-	execl(LAUNCHER, LAUNCHER, "-n", count, "--bind", "none", "--keep-going", self, NULL);
+	execl(LAUNCHER, LAUNCHER, "-n", count, "--bind", "none", "--keep-going", emulator ?: self,
+	      emulator ? self : NULL, NULL);
 	err(127, "cannot run %s", LAUNCHER);
 }
 

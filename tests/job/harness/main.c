@@ -11,7 +11,8 @@ static const char usage[] =
 	"                [PREFIX...]\n"
 	"Runs the cases whose names begin with a PREFIX, or all, each as a job under kcomm-run.\n"
 	"With --once, as in the vm subset, a case runs with only its first number of ranks.\n"
-	"TEST_FULL=1 raises the counts, sizes and times.\n";
+	"TEST_FULL=1 raises the counts, sizes and times.\n"
+	"TEST_EMULATOR names a program that runs each rank, such as qemu-x86_64.\n";
 
 /* In the order of their bits. */
 static const struct {
