@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: MIT
 TESTS += tests/tools/doctor.sh tests/tools/examples.sh tests/tools/help.sh tests/tools/kcommctl.sh \
-	tests/tools/launcher.sh
+	tests/tools/launcher.sh tests/tools/leftovers.sh
 EXTRA_DIST += \
 	tests/tools/doctor.sh \
 	tests/tools/examples.sh \
 	tests/tools/help.sh \
 	tests/tools/kcommctl.sh \
 	tests/tools/launcher.sh \
+	tests/tools/leftovers.sh \
 	tests/tools/lib.sh \
 	tests/vm/kcommctl.sh
 

@@ -7,6 +7,12 @@
 export KCOMM_MODULE=off
 listings=(contexts peers queues regions stats why)
 
+test_a_denied_path_is_explained() {
+	KCOMM_LARGE=cma start_job 2 confined refuse actor talker 1000000
+	eventually shows '.stats[0].counters.large_received > 2' stats --pid "${pids[1]}"
+	expect '.peers[0] | .state == "live" and (.cma | test("no ptrace right"))' peers --pid "${pids[1]}"
+}
+
 test_a_job_is_described() {
 	KCOMM_CMA=off start_job 2 deadlock demo
 	eventually all_asleep

@@ -1,0 +1,59 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: MIT
+# A job that is killed outright, launcher and all, leaves nothing behind.
+# shellcheck disable=SC2016 # the ranks' shells expand these
+
+. "$(dirname "$0")/lib.sh"
+. "$top/tests/launch/isolate.sh"
+
+# Only zombies, which are up to whoever adopted them.
+all_ended() {
+	local pid
+
+	while read -r pid; do
+		! grep -qs '^State:.[^Z]' "/proc/$pid/status" || return 1
+	done <pids
+}
+
+nothing_listens() {
+	! grep -qs -e ' 0A ' -e kcomm /proc/net/{tcp,tcp6,unix}
+}
+
+# The first rounds end the job while it starts, and the later ones while it sends.
+kill_at_random() {
+	local round
+
+	mount -t tmpfs none /dev/shm
+	mkdir home
+	for round in 0 1 2 3 4 5; do
+		: >pids
+		: >ready
+		HOME=$PWD/home TMPDIR=$PWD/home XDG_RUNTIME_DIR=$PWD/home kcomm-run -n 2 \
+			sh -c 'printf "%s\n" $$ $PPID >>pids; exec actor talker 1000000' >ready &
+		echo $! >>pids
+		((round < 3)) || eventually lines ready 2
+		((round < 3)) || ! nothing_listens || fail "the job cannot be seen"
+		sleep "0.0$((RANDOM % 3))$((RANDOM % 10))"
+		xargs kill -KILL <pids || true
+		wait
+		eventually all_ended
+		eventually nothing_listens
+		same "$(find home /dev/shm -mindepth 1)$(tail -qn +2 /proc/sysvipc/*)" ''
+	done
+}
+
+in_namespaces() {
+	export -f kill_at_random all_ended nothing_listens eventually lines same fail
+	patience=$patience unshare --mount --ipc bash -ec kill_at_random
+}
+
+test_shm() {
+	KCOMM_TRANSPORTS=shm in_namespaces
+}
+
+test_tcp() {
+	KCOMM_TRANSPORTS=tcp in_namespaces
+}
+
+isolate "$@" || skip "no network namespace can be made"
+run_cases "$@"
