@@ -32,6 +32,7 @@ tests_job_job_test_SOURCES = \
 	tests/job/completion.c \
 	tests/job/container.c \
 	tests/job/cost.c \
+	tests/job/empty.c \
 	tests/job/event_loop.c \
 	tests/job/failure.c \
 	tests/job/flow.c \

@@ -153,3 +153,31 @@ CASE(begun_transfer_with_a_paused_sender, .variants = PATHS)
 	meet_serving();
 	check_poison(buf, len);
 }
+
+/* The sender writes over its buffer as soon as it has it back, and that must not show. */
+CASE(begun_transfer_with_a_paused_receiver, .variants = PATHS)
+{
+	const size_t len = 32 * MIB;
+	uint8_t *buf = buffer(len);
+	struct kcomm_req req;
+	bool done;
+
+	if (rank == 1) {
+		OK(kcomm_irecv(ep, 0, 0, buf, len, &req));
+		PROGRESS_UNTIL(*(volatile uint8_t *)buf != POISON);
+		nudge(0);
+		WAIT(&req);
+		check_pattern(buf, len, 0);
+		return;
+	}
+	OK(kcomm_isend(ep, 1, 0, fill(buf, len, 0), len, &req));
+	serve(1);
+	pause_rank(1);
+	kcomm_cancel(ep, &req);
+	done = kcomm_wait(ep, &req, 20 * MSEC) != -ETIMEDOUT;
+	if (done)
+		poison(buf, len);
+	resume_rank(1);
+	WAIT(&req);
+	poison(buf, len);
+}

@@ -290,15 +290,13 @@ CASE(split, .ranks = { 7 })
 	try_group(part, rank % 2);
 }
 
-/* Terms that nearly cancel, so that any other order of additions would show. */
 CASE(same_bits_across_nodes, .ranks = { 3, 5, 8 }, .flags = NO_JOIN)
 {
 	static double in[20000], out[COUNT(in)], first[COUNT(in)];
 	uint64_t random = rank;
 
 	join_mixed();
-	for (size_t i = 0; i < COUNT(in); i++)
-		in[i] = (rank % 2 ? -1e15 : 1e15) + (double)random_below(&random, 1000000) / 7;
+	cancelling_terms(in, COUNT(in));
 	OK(kcomm_allreduce(kcomm_world(ep), in, first, COUNT(in), KCOMM_F64, KCOMM_SUM));
 	OK(kcomm_broadcast(kcomm_world(ep), first, sizeof(first), 0));
 	for (int round = 0; round < scaled(12, 600); round++) {
@@ -307,5 +305,27 @@ CASE(same_bits_across_nodes, .ranks = { 3, 5, 8 }, .flags = NO_JOIN)
 		nap((int64_t)random_below(&random, 500 * USEC));
 		OK(kcomm_allreduce(kcomm_world(ep), in, out, count, KCOMM_F64, KCOMM_SUM));
 		check_same(out, first, count * sizeof(double));
+	}
+}
+
+/* Each run is a new endpoint. All ranks share memory, then some, then none. */
+CASE(same_bits_in_every_run, .ranks = { 3, 5, 8 }, .flags = NO_JOIN | SHM_ONLY)
+{
+	static double in[20000], out[COUNT(in)], first[COUNT(in)];
+	uint64_t random = rank;
+
+	cancelling_terms(in, COUNT(in));
+	for (int run = 0; run < 9; run++) {
+		bool apart = run >= 6 || (run >= 3 && rank % 4 == 2);
+
+		OK(setenv("KCOMM_TRANSPORTS", apart ? "tcp" : "shm,tcp", 1));
+		join();
+		nap((int64_t)random_below(&random, 2 * MSEC));
+		OK(kcomm_allreduce(kcomm_world(ep), in, out, COUNT(in), KCOMM_F64, KCOMM_SUM));
+		if (run % 3 == 0)
+			memcpy(first, out, sizeof(out));
+		check_same(out, first, sizeof(out));
+		meet_serving();
+		OK(leave());
 	}
 }

@@ -168,8 +168,7 @@ CASE(sums_have_the_same_bits, .ranks = { 3, 5, 8 })
 	static double in[20000], out[COUNT(in)], first[COUNT(in)];
 	uint64_t random = rank;
 
-	for (size_t i = 0; i < COUNT(in); i++)
-		in[i] = (rank % 2 ? -1e15 : 1e15) + (double)random_below(&random, 1000000) / 7;
+	cancelling_terms(in, COUNT(in));
 	for (size_t count = 3; count <= COUNT(in); count *= 80) {
 		for (int round = 0; round < scaled(8, 1000); round++) {
 			nap((int64_t)random_below(&random, 500 * USEC));

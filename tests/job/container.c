@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* What a default container lacks: /dev/shm, one namespace, locked memory and descriptors. */
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/mman.h>
-#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
@@ -55,12 +55,29 @@ CASE(one_rank_in_a_pid_namespace, .flags = NO_JOIN | SHM_ONLY | NO_SANITIZER)
 	get_the_peers_bytes();
 }
 
-CASE(no_dev_shm, .flags = NO_JOIN | SHM_ONLY | NO_SANITIZER, .variants = PLAIN | ALLOC)
+CASE(no_dev_shm, .flags = NO_JOIN | SHM_ONLY | NO_SANITIZER, .variants = PLAIN | ALLOC,
+     .env = { "KCOMM_MODULE=auto" })
 {
-	enter_namespaces(CLONE_NEWNS);
-	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
-	    mount("none", "/dev/shm", "tmpfs", MS_RDONLY, "size=4k"))
-		skip("/dev/shm cannot be covered here");
+	cover("/dev");
+	get_the_peers_bytes();
+}
+
+CASE(tiny_dev_shm, .flags = NO_JOIN | SHM_ONLY | NO_SANITIZER, .variants = PLAIN | ALLOC)
+{
+	cover("/dev/shm");
+	get_the_peers_bytes();
+}
+
+CASE(full_dev_shm, .flags = NO_JOIN | SHM_ONLY | NO_SANITIZER, .variants = PLAIN | ALLOC)
+{
+	int fd;
+
+	cover("/dev/shm");
+	fd = open("/dev/shm/filler", O_CREAT | O_WRONLY | O_CLOEXEC, 0600);
+	while (write(fd, "x", 1) == 1)
+		;
+	EQ(errno, ENOSPC);
+	close(fd);
 	get_the_peers_bytes();
 }
 

@@ -228,6 +228,8 @@ void *map_pages(void *at, int flags);
 void replace_pages(void *at, int how);
 /* A new user namespace, and these CLONE_NEW* others. */
 void enter_namespaces(int namespaces);
+/* For this rank, the folder becomes an empty one with room for a page. */
+void cover(const char *folder);
 /* The rank goes on as process 1 of a new PID namespace. */
 void become_init(void);
 
@@ -249,6 +251,8 @@ void check_poison(const void *buf, size_t len);
 void *fill(void *buf, size_t len, uint64_t seed);
 void check_pattern(const void *buf, size_t len, uint64_t seed);
 void check_same(const void *got, const void *want, size_t len);
+/* This rank's terms of sums that nearly cancel, and that any other bracketing would change. */
+void cancelling_terms(double *terms, size_t count);
 uint64_t random_next(uint64_t *state);
 uint64_t random_below(uint64_t *state, uint64_t limit);
 

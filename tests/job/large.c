@@ -188,6 +188,68 @@ CASE(huge, .variants = PATHS | STREAMING)
 	check_pattern(buf, len, 2);
 }
 
+/* Two of these are past 2 GiB. */
+static size_t half_of_huge(void)
+{
+	return scaled(4 * MIB, KIB * MIB + 2 * MIB) + 8;
+}
+
+static void fetch_am(struct kcomm_ep *at, const struct kcomm_am *am, void *context)
+{
+	struct kcomm_op *receive = context;
+
+	EQ(am->len, 2 * half_of_huge());
+	receive->message = am->message;
+}
+
+/* From an iovec into a tile, and as an active message from a tile into an iovec. */
+CASE(huge_in_pieces, .variants = PATHS)
+{
+	const size_t half = half_of_huge(), gap = 64;
+	uint8_t *buf = buffer(2 * half + gap);
+	struct iovec iov[] = { { buf, half }, { buf + half + gap, half } };
+	struct kcomm_tile tile = { half, 1, { 2 }, { (ptrdiff_t)(half + gap) } };
+	struct kcomm_op *by_iovec = OP(RECV, .peer = next, .iov = iov, .len = 2);
+	struct kcomm_op *by_tile = OP(RECV, .peer = next, .buf = buf, .tile = &tile);
+
+	OK(kcomm_am_register(ep, 0, fetch_am, by_iovec));
+	for (int round = 0; round < 2; round++) {
+		struct kcomm_op *op = round == rank ? by_iovec : by_tile;
+
+		for (int i = 0; rank == 0 && i < 2; i++)
+			fill(iov[i].iov_base, half, 2 * round + i);
+		if (rank == 0)
+			op->opcode = round ? KCOMM_OP_AM : KCOMM_OP_SEND;
+		else if (round)
+			PROGRESS_UNTIL(op->message);
+		EQ(complete(op).len, 2 * half);
+		for (int i = 0; i < 2; i++)
+			check_pattern(iov[i].iov_base, half, 2 * round + i);
+		check_poison(buf + half, gap);
+	}
+}
+
+CASE(huge_collectives)
+{
+	const size_t half = half_of_huge(), len = 2 * half;
+	struct kcomm_group *world = kcomm_world(ep);
+	uint8_t *buf = buffer(len);
+
+	if (rank == 0)
+		fill(buf, len, 0);
+	OK(kcomm_broadcast(world, buf, len, 0));
+	check_pattern(buf, len, 0);
+
+	/* Each rank adds the half that the other lacks, in more elements than an int can count. */
+	memset(buf + rank * half, 0, half);
+	OK(kcomm_allreduce(world, buf, buf, len, KCOMM_U8, KCOMM_SUM));
+	check_pattern(buf, len, 0);
+
+	poison(buf + next * half, half);
+	OK(kcomm_allgather(world, buf, buf, half));
+	check_pattern(buf, len, 0);
+}
+
 /* Often enough for any cache to take an interest in the buffer. */
 static void send_repeatedly(uint8_t *buf, uint64_t seed)
 {

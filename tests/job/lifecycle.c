@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Starting and finishing: init, clone and finalize. */
+#include <stdio.h>
+
 #include "job.h"
 
 static void check_alone(struct kcomm_ep *alone)
@@ -77,6 +79,35 @@ CASE(own_allgather, .ranks = { 3 }, .flags = NO_JOIN)
 	EQ(kcomm_size(ep), ranks);
 	send_word(ranks - 1 - next, 0, rank);
 	EQ(recv_word(ranks - 1 - prev, 0), prev);
+}
+
+#define VERSION_AT 2 /* in an address of any release */
+
+/* To each rank, the others seem to be of a later one. */
+static int gather_from_the_future(const void *mine, void *all, size_t len, void *context)
+{
+	for (int i = 0; i < ranks; i++) {
+		uint8_t *part = (uint8_t *)all + i * len;
+
+		share(i, memcpy(part, mine, len), len);
+		part[VERSION_AT] += i == rank ? 0 : 100;
+	}
+	*(int *)context = ((const uint8_t *)mine)[VERSION_AT];
+	return 0;
+}
+
+CASE(another_wire_version, .flags = NO_JOIN)
+{
+	int version = 0;
+	char both[80];
+
+	EQ(kcomm_init(ATTR(.allgather = gather_from_the_future, .context = &version, .rank = rank,
+			   .ranks = ranks),
+		      &(struct kcomm_ep *){ NULL }),
+	   -EPROTONOSUPPORT);
+	snprintf(both, sizeof(both), "version %d and this library has version %d;", version + 100,
+		 version);
+	check_last_error(PLACE(__LINE__), both);
 }
 
 CASE(endpoints_share_nothing, .ranks = { 3, 1 }, .flags = VM)

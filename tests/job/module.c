@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* With the module, without it, and with it on one side only. */
+#include <fcntl.h>
+#include <linux/capability.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -43,6 +45,50 @@ CASE(required, .ranks = { 1 }, .flags = WITH_MODULE)
 	}
 	LT(kcomm_init(NULL, &(struct kcomm_ep *){ NULL }), 0);
 	CHECK(strstr(kcomm_last_error(), "/dev/kcomm"));
+}
+
+/* An ordinary file takes the device's place. It answers no call, like a module of another age. */
+static void fake_device(mode_t mode)
+{
+	struct __user_cap_header_struct self = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	cover("/dev");
+	OK(close(open("/dev/kcomm", O_CREAT | O_RDONLY | O_CLOEXEC, mode)));
+	OK(syscall(SYS_capset, &self, none));
+}
+
+static void go_without(int error, const char *cause)
+{
+	OK(setenv("KCOMM_MODULE", "require", 1));
+	FAILS(kcomm_open(NULL, &(struct kcomm_ep *){ NULL }), error, cause);
+	join_with("auto");
+	talk();
+	EQ(counted("module_links"), 0);
+}
+
+CASE(unreadable, .flags = WITH_MODULE_FULL | NO_SANITIZER)
+{
+	fake_device(0);
+	go_without(-EACCES, "group kcomm");
+}
+
+CASE(of_another_version, .flags = WITH_MODULE_FULL | NO_SANITIZER)
+{
+	fake_device(0600);
+	go_without(-EPROTO, "interface version");
+}
+
+CASE(open_to_one_rank_only, .ranks = { 3 }, .flags = WITH_MODULE | NO_SANITIZER)
+{
+	need_module();
+	if (rank == 0) {
+		join_with("require");
+		talk();
+		return;
+	}
+	fake_device(0);
+	go_without(-EACCES, "group kcomm");
 }
 
 /* Ranks 1 and 2 sleep on both hosts at once. */

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -55,22 +56,40 @@ void replace_pages(void *at, int how)
 	}
 }
 
-static void map_to_itself(const char *path, unsigned id)
+static void write_map(const char *path, const char *text)
 {
 	int fd = open(path, O_WRONLY | O_CLOEXEC);
 
-	if (dprintf(fd, "%u %u 1\n", id, id) < 0)
+	if (dprintf(fd, "%s\n", text) < 0)
 		skip("a user namespace cannot be set up here");
 	close(fd);
 }
 
+static void map_to_itself(const char *path, unsigned id)
+{
+	char text[32];
+
+	snprintf(text, sizeof(text), "%u %u 1", id, id);
+	write_map(path, text);
+}
+
 void enter_namespaces(int namespaces)
 {
-	unsigned uid = geteuid();
+	unsigned uid = geteuid(), gid = getegid();
 
 	if (unshare(CLONE_NEWUSER | namespaces))
 		skip("namespaces cannot be made here");
 	map_to_itself("/proc/self/uid_map", uid);
+	write_map("/proc/self/setgroups", "deny");
+	map_to_itself("/proc/self/gid_map", gid);
+}
+
+void cover(const char *folder)
+{
+	enter_namespaces(CLONE_NEWNS);
+	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
+	    mount("none", folder, "tmpfs", 0, "size=4k"))
+		skip("a folder cannot be covered here");
 }
 
 void become_init(void)
