@@ -21,7 +21,7 @@ nothing_listens() {
 
 # The first rounds end the job while it starts, and the later ones while it sends.
 kill_at_random() {
-	local round
+	local round victims
 
 	mount -t tmpfs none /dev/shm
 	mkdir home
@@ -34,7 +34,8 @@ kill_at_random() {
 		((round < 3)) || eventually lines ready 2
 		((round < 3)) || ! nothing_listens || fail "the job cannot be seen"
 		sleep "0.0$((RANDOM % 3))$((RANDOM % 10))"
-		xargs kill -KILL <pids || true
+		mapfile -t victims <pids
+		kill -KILL "${victims[@]}" || true
 		wait
 		eventually all_ended
 		eventually nothing_listens
