@@ -79,7 +79,7 @@ CASE(of_another_version, .flags = WITH_MODULE_FULL | NO_SANITIZER)
 	go_without(-EPROTO, "interface version");
 }
 
-CASE(open_to_one_rank_only, .ranks = { 3 }, .flags = WITH_MODULE | NO_SANITIZER)
+CASE(open_to_one_rank_only, .ranks = { 3 }, .flags = WITH_MODULE_FULL | NO_SANITIZER)
 {
 	need_module();
 	if (rank == 0) {
