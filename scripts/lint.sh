@@ -139,7 +139,7 @@ for file in "${c_files[@]}"; do
 	kmod/*) module_files+=("$file") ;;
 	tools/bench/backend/kcomm.?) user_files+=("$file") ;;
 	python/*) extension_files+=("$file") ;;
-	tools/bench/backend/* | tests/*/mpi_program.c) peer_files+=("$file") ;;
+	tools/bench/backend/* | tools/bench/examples/* | tests/*/mpi_program.c) peer_files+=("$file") ;;
 	*) user_files+=("$file") ;;
 	esac
 done

@@ -183,15 +183,18 @@ class Library:
         }[self.api]
         return [self.launcher, *options, "-n", str(processes)]
 
-    def run(self, prefix: list[str], arguments: list[str],
-            timeout_s: float, tcp: bool = False) -> str:
+    def environment(self, tcp: bool = False) -> dict[str, str]:
         env = dict(LOCAL_ONLY)
         if self.name == "ompi" and int(self.version.split(".")[0]) < 5:
             env["OMPI_MCA_btl"] = "vader,self"
         if tcp:
             env |= TCP_ON_LOOPBACK
+        return env | self.env
+
+    def run(self, prefix: list[str], arguments: list[str],
+            timeout_s: float, tcp: bool = False) -> str:
         return output_of([*prefix, str(self.program), *arguments],
-                         env | self.env, timeout_s)
+                         self.environment(tcp), timeout_s)
 
 
 def find_kcomm(build: Path) -> Library:

@@ -49,7 +49,7 @@ tools_kcomm_scale_SOURCES = \
 TESTS += tests/tools/scale.sh
 EXTRA_DIST += tests/tools/scale.sh
 
-# ./dev compare builds the other back ends.
+# ./dev compare builds the other back ends, and the examples on MPI.
 EXTRA_DIST += \
 	tools/bench/backend/mpi.c \
 	tools/bench/backend/mpi.h \
@@ -59,7 +59,10 @@ EXTRA_DIST += \
 	tools/bench/backend/twin.c \
 	tools/bench/backend/twin.h \
 	tools/bench/backend/ucx.c \
-	tools/bench/backend/ucx.h
+	tools/bench/backend/ucx.h \
+	tools/bench/examples/on_mpi.c \
+	tools/bench/examples/timed.c \
+	tools/bench/examples/timed_train.py
 
 TESTS += tests/tools/bench.sh tests/tools/compare.sh
 EXTRA_DIST += tests/tools/bench.sh tests/tools/compare.sh
