@@ -7,7 +7,6 @@ import os
 import random
 import shlex
 import shutil
-import statistics
 import subprocess
 import sys
 from collections import defaultdict
@@ -108,16 +107,17 @@ def take_samples(libraries: list[Library], pythons: dict[str, str], rows: list[s
     return samples
 
 
-def print_medians(libraries: list[Library], samples: Samples) -> None:
+def print_fastest(libraries: list[Library], samples: Samples) -> None:
+    """Runs are long enough for other work to double some, and it never shortens one."""
     print(", ".join(f"{library.name} {library.version}" for library in libraries))
-    print(f"{'ms (samples)':22}", *(f"{library.name:>12}" for library in libraries), " ratio")
+    print(f"{'least ms (of runs)':22}", *(f"{library.name:>12}" for library in libraries), " ratio")
     for (row, cores), taken in sorted(samples.items()):
-        medians = {name: statistics.median(times) * 1e3 for name, times in taken.items()}
-        cells = [f"{medians[each.name]:.1f} ({len(taken[each.name])})" if each.name in taken
+        fastest = {name: min(times) * 1e3 for name, times in taken.items()}
+        cells = [f"{fastest[each.name]:.1f} ({len(taken[each.name])})" if each.name in taken
                  else "?" for each in libraries]
         ratio = ""
-        if len(medians) == len(libraries):
-            ratio = f"{min(medians[mpi.name] for mpi in libraries[1:]) / medians['kcomm']:6.2f}"
+        if len(fastest) == len(libraries):
+            ratio = f"{min(fastest[mpi.name] for mpi in libraries[1:]) / fastest['kcomm']:6.2f}"
         print(f"{row:12} {cores:9}", *(f"{cell:>12}" for cell in cells), ratio)
 
 
@@ -156,7 +156,7 @@ def compare(args: argparse.Namespace) -> None:
         build_package(kcomm, pythons["kcomm"])
         write_wide_data()
     say(f"timing {', '.join(rows)}")
-    print_medians(libraries, take_samples(libraries, pythons, rows, args.rounds))
+    print_fastest(libraries, take_samples(libraries, pythons, rows, args.rounds))
 
 
 if __name__ == "__main__":

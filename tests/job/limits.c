@@ -84,3 +84,15 @@ CASE(allocations, .ranks = { 1 }, .flags = NO_SANITIZER | NO_ADAPTER)
 	FAILS(kcomm_alloc(ep, 64 * MIB, &memory), -ENOMEM, "ulimit -v and vm.max_map_count");
 	OK(kcomm_alloc(ep, MIB, &memory));
 }
+
+/* Rank 0 makes the group's window, and rank 1 has no room for it. */
+CASE(a_window_that_cannot_be_mapped, .flags = SHM_ONLY | NO_SANITIZER, .env = { "KCOMM_LOG=off" })
+{
+	struct kcomm_group *world = kcomm_world(ep);
+
+	exchange(next, 8);
+	if (rank == 1)
+		set_limit(RLIMIT_AS, self_status("VmSize:") * KIB + 512 * KIB);
+	meet();
+	FAILS(kcomm_barrier(world), -ECONNRESET, rank ? "vm.max_map_count" : "rank 1");
+}

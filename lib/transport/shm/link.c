@@ -299,6 +299,9 @@ static bool read_link(struct kc_shm_conn *conn, struct kc_link *link)
 		if (got) {
 			kc_log(KCOMM_LOG_ERROR, "dropping process %d: %s", link->pid,
 			       kcomm_last_error());
+			if (got == -ENOMEM)
+				conn->conn.cause =
+					"its memory could not be mapped here; check ulimit -v and vm.max_map_count";
 			break;
 		}
 	}
