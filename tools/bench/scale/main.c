@@ -3,7 +3,6 @@
 #include <getopt.h>
 #include <stdio.h>
 #include <strings.h>
-#include <sys/resource.h>
 
 #include "../median.h"
 #include "scale.h"
@@ -79,23 +78,12 @@ static void print_row(const struct probe *probe)
 	fflush(stdout);
 }
 
-/* A thousand endpoints in one process need some ten descriptors each. */
-static void raise_descriptor_limit(void)
-{
-	struct rlimit limit;
-
-	getrlimit(RLIMIT_NOFILE, &limit);
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 static void report_times(char **names, int count)
 {
 	const struct probe *probe;
 
 	for (int i = 0; i < count; i++)
 		find_probe(names[i]);
-	raise_descriptor_limit();
 	printf("OPERATION       USUAL              NS AT 1X%s\n",
 	       once ? "" : "       10X      100X");
 	for (int i = 0; i < count; i++)

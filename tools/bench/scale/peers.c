@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Operations on an endpoint with many connected peers, each with receives posted for it. */
+#include <sys/resource.h>
+
 #include "scale.h"
 
 #define RECEIVES 32 /* for each peer. The last takes any tag */
+#define DESCRIPTORS 12 /* for each: its endpoint's, and both ends of its links */
 #define ROUNDS 2000
 #define SILENCE_NS (100 * KC_MS) /* long enough for an endpoint to stop polling a ring */
 
@@ -12,11 +15,22 @@ struct crowd {
 	struct kcomm_req (*reqs)[RECEIVES];
 };
 
+static void raise_descriptor_limit(rlim_t needed)
+{
+	struct rlimit limit;
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	if (limit.rlim_max < needed || setrlimit(RLIMIT_NOFILE, &limit))
+		errx(EXIT_FAILURE, "so many peers need %lu descriptors; raise ulimit -Hn", needed);
+}
+
 static struct crowd gather(struct kcomm_ep *here, size_t count)
 {
 	struct crowd crowd = { count, zeroed(count, sizeof(*crowd.pairs)),
 			       zeroed(count, sizeof(*crowd.reqs)) };
 
+	raise_descriptor_limit(count * DESCRIPTORS);
 	for (size_t i = 0; i < count; i++) {
 		crowd.pairs[i] = pair_open(here);
 		for (size_t k = 0; k < RECEIVES; k++)
