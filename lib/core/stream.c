@@ -77,7 +77,7 @@ static kc_cold bool break_off(struct kcomm_ep *ep, struct kc_work *work)
 static bool push_pieces(struct kcomm_ep *ep, struct kc_work *work)
 {
 	/* A short transfer is over before a pipeline of long pieces has filled. */
-	size_t piece = work->peer->local && work->end <= 8 * PIECE ? PIECE / 2 : PIECE;
+	size_t piece = work->peer->local && work->end <= 4 * PIECE ? PIECE / 2 : PIECE;
 
 	if (kc_abort_if_stale(ep, work))
 		return true;

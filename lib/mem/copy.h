@@ -31,13 +31,26 @@ kc_inline void kc_copy_tiny(void *to, const void *from, size_t len)
 	}
 }
 
-/* For more than 16 bytes. */
+/* From 17 bytes to a line, in order and with no call. */
+kc_inline void kc_copy_short(char *to, const char *from, size_t len)
+{
+	memcpy(to, from, 16);
+	if (len > 32) {
+		memcpy(to + 16, from + 16, 16);
+		memcpy(to + len - 32, from + len - 32, 16);
+	}
+	memcpy(to + len - 16, from + len - 16, 16);
+}
+
+/* For more than a line. */
 void kc_copy_cached(void *to, const void *from, size_t len);
 
 kc_inline void kc_copy(void *to, const void *from, size_t len)
 {
 	if (len <= 16)
 		kc_copy_tiny(to, from, len);
+	else if (len <= KC_LINE)
+		kc_copy_short(to, from, len);
 	else
 		kc_copy_cached(to, from, len);
 }
