@@ -11,22 +11,23 @@
 
 /* The commonest case: a bare message meets a plain receive, whose flags are among `allowed`. */
 kc_inline struct kc_req *fill_oldest(struct kc_entry *entry, const struct kc_packet *packet,
-				     unsigned allowed)
+				     unsigned allowed, bool far)
 {
 	struct kc_req *req = entry->posted;
 
 	if (unlikely(!req || req->flags & ~allowed || packet->len > req->status.len))
 		return NULL;
 	kc_posted_remove(&entry->posted, req);
-	kc_copy(req->status.buf, packet->body, packet->len);
+	kc_copy_with(req->status.buf, packet->body, packet->len,
+		     far ? KC_BACKWARDS_MAX : KC_BACKWARDS_NEAR);
 	req->status.len = packet->len;
 	return req;
 }
 
 kc_inline bool deliver_bare(struct kcomm_ep *ep, struct kc_entry *entry,
-			    const struct kc_packet *packet)
+			    const struct kc_packet *packet, bool far)
 {
-	struct kc_req *req = fill_oldest(entry, packet, KC_REQ_TELLS | KC_REQ_OWNED);
+	struct kc_req *req = fill_oldest(entry, packet, KC_REQ_TELLS | KC_REQ_OWNED, far);
 
 	if (req)
 		kc_complete_well(ep, req);
@@ -106,9 +107,9 @@ static kc_noinline void drain_any(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 			struct kc_entry *entry = kc_table_seek(
 				&peer->table, kc_key_of(kc_top_of(packet.control)), packet.word);
 
-			meeting = unlikely(!entry->posted)	   ? UNWANTED :
-				  deliver_bare(ep, entry, &packet) ? MET :
-								     UNUSUAL;
+			meeting = unlikely(!entry->posted) ? UNWANTED :
+				  deliver_bare(ep, entry, &packet, conn->tx.distance.far) ? MET :
+											    UNUSUAL;
 		} else if (kc_is_whole(packet.control)) {
 			meeting = deliver_whole(ep, peer, &packet);
 		} else if (packet.control == KC_RING_GAP) {
@@ -189,7 +190,7 @@ kc_inline bool take_tiny(struct kcomm_ep *ep, struct kc_shm_conn *conn, bool tel
 	while ((halves = kc_ring_peek_tiny(ring, next, &packet))) {
 		if (!entry || entry->tag != packet.word)
 			entry = kc_table_seek(&peer->table, kc_key_of(0), packet.word);
-		req = fill_oldest(entry, &packet, telling ? KC_REQ_TELLS | KC_REQ_OWNED : 0);
+		req = fill_oldest(entry, &packet, telling ? KC_REQ_TELLS | KC_REQ_OWNED : 0, false);
 		if (unlikely(!req))
 			break;
 		if (telling)

@@ -35,28 +35,41 @@ void kc_copy_streaming(void *to, const void *from, size_t len)
 	_mm_sfence();
 }
 
-__attribute__((target("avx2"))) static void copy_avx2(char *to, const char *from, size_t len)
+__attribute__((target("avx2"))) kc_inline void copy_line(char *to, const char *from)
 {
-	size_t at = KC_LINE - (uintptr_t)to % KC_LINE;
+	__m256i low = _mm256_loadu_si256((const __m256i *)from);
+	__m256i high = _mm256_loadu_si256((const __m256i *)from + 1);
 
-	memcpy(to, from, KC_LINE);
-	for (; at + KC_LINE < len; at += KC_LINE) {
-		__m256i low = _mm256_loadu_si256((const __m256i *)(from + at));
-		__m256i high = _mm256_loadu_si256((const __m256i *)(from + at) + 1);
+	_mm256_storeu_si256((__m256i *)to, low);
+	_mm256_storeu_si256((__m256i *)to + 1, high);
+}
 
-		_mm256_store_si256((__m256i *)(to + at), low);
-		_mm256_store_si256((__m256i *)(to + at) + 1, high);
-	}
-	memcpy(to + len - KC_LINE, from + len - KC_LINE, KC_LINE);
+__attribute__((target("avx2"))) static void copy_forwards(char *to, const char *from, size_t len)
+{
+	copy_line(to, from);
+	for (size_t at = KC_LINE - (uintptr_t)to % KC_LINE; at + KC_LINE < len; at += KC_LINE)
+		copy_line(to + at, from + at);
+	copy_line(to + len - KC_LINE, from + len - KC_LINE);
+}
+
+__attribute__((target("avx2"))) static void copy_backwards(char *to, const char *from, size_t len)
+{
+	copy_line(to + len - KC_LINE, from + len - KC_LINE);
+	for (size_t end = len - 1 - (uintptr_t)(to + len - 1) % KC_LINE; end > KC_LINE;
+	     end -= KC_LINE)
+		copy_line(to + end - KC_LINE, from + end - KC_LINE);
+	copy_line(to, from);
 }
 
 /* At these sizes memcpy() turns to `rep movsb`, which is slow on lines that another core has. */
-void kc_copy_cached(void *to, const void *from, size_t len)
+void kc_copy_cached(void *to, const void *from, size_t len, size_t backwards_max)
 {
-	if (len > 2 * KC_KIB && len <= 32 * KC_KIB && __builtin_cpu_supports("avx2"))
-		copy_avx2(to, from, len);
-	else
+	if (len > 32 * KC_KIB || !__builtin_cpu_supports("avx2"))
 		memcpy(to, from, len);
+	else if (len <= backwards_max)
+		copy_backwards(to, from, len);
+	else
+		copy_forwards(to, from, len);
 }
 #else
 void kc_copy_streaming(void *to, const void *from, size_t len)
@@ -64,7 +77,7 @@ void kc_copy_streaming(void *to, const void *from, size_t len)
 	kc_copy(to, from, len);
 }
 
-void kc_copy_cached(void *to, const void *from, size_t len)
+void kc_copy_cached(void *to, const void *from, size_t len, size_t backwards_max)
 {
 	memcpy(to, from, len);
 }

@@ -7,6 +7,14 @@
 
 #include "util/base.h"
 
+/*
+ * The hardware's prefetcher runs on past the end of a copy, and after a message lie the lines that
+ * its sender is about to write. So copies go backwards up to here: further if the bytes are known
+ * to be in a near cache, since memory is read faster forwards.
+ */
+#define KC_BACKWARDS_MAX (2 * KC_KIB)
+#define KC_BACKWARDS_NEAR (6 * KC_KIB)
+
 enum kc_stores {
 	KC_CACHED,
 	KC_STREAMING, /* past the cache: faster when the reader shares none with the writer */
@@ -43,16 +51,21 @@ kc_inline void kc_copy_short(char *to, const char *from, size_t len)
 }
 
 /* For more than a line. */
-void kc_copy_cached(void *to, const void *from, size_t len);
+void kc_copy_cached(void *to, const void *from, size_t len, size_t backwards_max);
 
-kc_inline void kc_copy(void *to, const void *from, size_t len)
+kc_inline void kc_copy_with(void *to, const void *from, size_t len, size_t backwards_max)
 {
 	if (len <= 16)
 		kc_copy_tiny(to, from, len);
 	else if (len <= KC_LINE)
 		kc_copy_short(to, from, len);
 	else
-		kc_copy_cached(to, from, len);
+		kc_copy_cached(to, from, len, backwards_max);
+}
+
+kc_inline void kc_copy(void *to, const void *from, size_t len)
+{
+	kc_copy_with(to, from, len, KC_BACKWARDS_MAX);
 }
 
 /* Ends with the fence that a later release store needs to cover non-temporal stores. */

@@ -47,7 +47,7 @@
 #define KC_LINE_HALVES 4
 #define KC_SENDER_AHEAD 12 /* lines */
 #define KC_RECEIVER_AHEAD 4
-#define KC_BODY_AHEAD 2048
+#define KC_BODY_AHEAD 4096
 #define KC_EXPECTED_NEAR KC_LINE /* the longest body that a receiver polls for */
 #define KC_EXPECTED_FAR 384
 
@@ -223,7 +223,7 @@ kc_inline void kc_ring_fill(const struct kc_ring_tx *tx, void *body, const void 
 	if (kc_ring_stores(tx, len) == KC_STREAMING)
 		kc_copy_streaming(body, from, len);
 	else
-		kc_copy(body, from, len);
+		kc_copy_with(body, from, len, KC_BACKWARDS_NEAR);
 }
 
 kc_inline bool kc_ring_is_unwatched(struct kc_ring *ring)
