@@ -30,6 +30,7 @@ struct kc_lock {
 	void *owner; /* the holder's thread pointer, or NULL */
 	unsigned depth;
 	unsigned wanted; /* threads trying to get in */
+	unsigned shy; /* turns for which waiters leave it free even so, since others use it */
 	unsigned entries;
 	uint32_t rousings; /* the followers' futex */
 	bool followers;
@@ -166,8 +167,8 @@ int kc_enter_slow(struct kcomm_ep *ep);
 void kc_unlock(struct kcomm_ep *ep);
 /* Tells sleeping threads, if anything has happened since they fell asleep. */
 void kc_rouse(struct kcomm_ep *ep);
-/* In a wait: lets other threads in, if any is trying. True if it did. */
-bool kc_give_way(struct kcomm_ep *ep);
+/* In a wait, maybe for only one request: lets other threads in. True if something happened. */
+bool kc_give_way(struct kcomm_ep *ep, const struct kc_req *only);
 
 /* network.c */
 void kc_network_flush(struct kcomm_ep *ep);

@@ -3,7 +3,8 @@
  * The way into an endpoint that is thread-safe or forked.
  *
  * One lock guards a thread-safe endpoint. A waiter polls with it held, hands it over as soon
- * as another thread asks, and stays away while others use it and nothing completes. Nobody
+ * as another thread asks, and stays away while others use it and nothing completes. Asking
+ * costs several journeys of a line, so for a few turns after that it lets go unasked. Nobody
  * sleeps with it, so it is given up by a plain store, and those who want it poll.
  *
  * Of the threads that sleep in a wait, the leader does so on the descriptor and the followers
@@ -22,6 +23,8 @@
 #define NAP_NS (50 * KC_US)
 #define AWAY_PAUSES 16 /* the longest gap between looks: each takes the line from a sender */
 #define AWAY_LOOKS 12
+#define WATCH_PAUSES 24
+#define SHY_TURNS 16
 
 kc_inline bool try_take(struct kc_lock *lock)
 {
@@ -138,17 +141,28 @@ static void stay_away(struct kc_lock *lock, unsigned entries, uint64_t events)
 		sched_yield();
 }
 
-bool kc_give_way(struct kcomm_ep *ep)
+/* Looking at the lock would take its line from whoever is using it. */
+static void watch(const struct kc_req *req)
+{
+	for (unsigned pause = 0; pause < WATCH_PAUSES && kc_req_pending(req); pause++)
+		kc_cpu_relax();
+}
+
+bool kc_give_way(struct kcomm_ep *ep, const struct kc_req *only)
 {
 	unsigned entries = ep->lock.entries;
 	uint64_t events = ep->events;
 
 	kc_rouse(ep);
-	if (!kc_load(&ep->lock.wanted))
+	if (!kc_load(&ep->lock.wanted) && (!ep->lock.shy || !kc_list_empty(&ep->works.busy)))
 		return false;
 	kc_lock_release(ep);
-	stay_away(&ep->lock, entries, events);
+	if (only)
+		watch(only);
+	if (!only || kc_req_pending(only))
+		stay_away(&ep->lock, entries, events);
 	kc_lock_resume(ep);
+	ep->lock.shy = ep->lock.entries != entries + 1 ? SHY_TURNS : ep->lock.shy - !!ep->lock.shy;
 	return ep->events != events;
 }
 

@@ -54,7 +54,7 @@ kc_inline int kc_wait_until(struct kcomm_ep *ep, struct kc_waiter *waiter, bool 
 		kc_poll(ep);
 		if (is_ready(arg))
 			return 0;
-		if (likely(--polls && !kc_load(&ep->lock.wanted)))
+		if (likely(--polls && !(kc_load(&ep->lock.wanted) | ep->lock.shy)))
 			continue;
 		err = kc_wait_step(ep, waiter);
 		if (is_ready(arg))

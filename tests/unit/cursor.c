@@ -189,6 +189,23 @@ TEST(cursor, contiguous_layouts_become_plain)
 	CU_ASSERT(!kc_cursor_iovec(&cursor, NULL, 0) && !cursor.len);
 }
 
+TEST(cursor, copies_are_exact_at_every_length_and_alignment)
+{
+	static uint8_t from[2400], to[2400], want[2400];
+
+	for (size_t i = 0; i < sizeof(from); i++)
+		from[i] = 1 + i % 251;
+	for (size_t len = 0; len < 2200; len += len < 200 || len > 2040 ? 1 : 61) {
+		for (size_t skew = 0; skew <= KC_LINE; skew++) {
+			memset(to, 0, sizeof(to));
+			memset(want, 0, sizeof(want));
+			memcpy(want + skew, from + len % 7, len);
+			kc_copy(to + skew, from + len % 7, len);
+			CU_ASSERT_FATAL(!memcmp(to, want, sizeof(to)));
+		}
+	}
+}
+
 TEST(cursor, a_zero_stride_repeats)
 {
 	struct kcomm_tile tile = { 2, 2, { 2, 2 }, { 0, 0 } };
