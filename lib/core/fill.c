@@ -125,6 +125,10 @@ static void ask(struct kcomm_ep *ep, struct kc_work *work, size_t start, struct 
 	ready->start = start;
 	ready->end = work->end;
 	ready->will_ack = !!(work->flags & KC_WORK_ACKS);
+	ready->takes_early = work->their_id == peer->arriving && !(work->flags & KC_WORK_DIRECT) &&
+			     work->req && work->req->status.len == work->end;
+	if (ready->takes_early)
+		peer->early_fill = ready->id;
 	kc_reply(ep, peer, KC_READY, work->their_id, ready, sizeof(*ready));
 	kc_cursor_seek(&work->cursor, start);
 	if (peer->local && work->their_address) {
@@ -295,6 +299,16 @@ int kc_on_data(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *pack
 	else if (peer->conn->following)
 		kc_loan_receive(work);
 	return 0;
+}
+
+int kc_on_early(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *packet)
+{
+	struct kc_work *work = find_fill(ep, peer, peer->early_fill);
+
+	if (!work || work->their_id != packet->word)
+		return 0;
+	packet->word = work->id;
+	return kc_on_data(ep, peer, packet);
 }
 
 int kc_on_wrote(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *packet)

@@ -131,7 +131,8 @@ int kc_wait_step(struct kcomm_ep *ep, struct kc_waiter *waiter)
 	if (waiter->timeout_ns <= 0)
 		return end_test(ep);
 	/* First: while the lock is away, another thread may take kcomm_wake()'s event. */
-	overtaken = ep->mode & KC_SHARED && kc_give_way(ep, waiter->count == 1 ? waiter->reqs : NULL);
+	overtaken =
+		ep->mode & KC_SHARED && kc_give_way(ep, waiter->count == 1 ? waiter->reqs : NULL);
 	if (waiter->interruptible && kc_load(&ep->woken) && kc_exchange(&ep->woken, false))
 		return kc_fail(-EINTR, "the wait was interrupted by kcomm_wake()");
 	now = kc_now_ns();

@@ -82,6 +82,9 @@ struct kc_peer {
 	/* Pipelined or direct, for its large messages: by CMA, and with a buffer mapped. */
 	struct kc_chooser paths[2][KC_SIZE_CLASSES];
 	uint64_t offered; /* a digest of the last large message to it */
+	bool takes_early; /* or would have, from the last one */
+	uint64_t arriving; /* its id for the offer that is being matched as it comes, or 0 */
+	uint64_t early_fill; /* the work that takes its early pieces */
 	size_t warmed; /* bytes that it pipelined before timing began */
 	unsigned fills_active;
 	uint64_t filled_ticks; /* when its last transfer to here ended */

@@ -19,6 +19,7 @@ static kc_on_packet *const handlers[KC_KIND_MASK + 1] = {
 	[KC_DATA] = kc_on_data,	      [KC_WROTE] = kc_on_wrote,	  [KC_ACK] = kc_on_ack,
 	[KC_CANCEL] = kc_on_cancel,   [KC_CREDIT] = kc_on_credit, [KC_STARVED] = kc_on_starved,
 	[KC_PING] = kc_on_ping,	      [KC_PONG] = kc_on_pong,	  [KC_TALLY] = kc_on_tally,
+	[KC_EARLY] = kc_on_early,
 };
 
 kc_noinline bool kc_dispatch(struct kcomm_ep *ep, struct kc_peer *peer, uint32_t control,

@@ -38,8 +38,8 @@ int kc_work_keep(struct kcomm_ep *ep, struct kc_work *work, const struct kcomm_o
  * 0; -EPROTO; or, to be given the same packet again later, -ENOMEM, or -EAGAIN for a busy device.
  */
 typedef int kc_on_packet(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *packet);
-kc_on_packet kc_on_message, kc_on_am, kc_on_rma, kc_on_ready, kc_on_data, kc_on_wrote, kc_on_ack,
-	kc_on_cancel, kc_on_credit, kc_on_starved, kc_on_ping, kc_on_pong, kc_on_tally;
+kc_on_packet kc_on_message, kc_on_am, kc_on_rma, kc_on_ready, kc_on_data, kc_on_early, kc_on_wrote,
+	kc_on_ack, kc_on_cancel, kc_on_credit, kc_on_starved, kc_on_ping, kc_on_pong, kc_on_tally;
 
 /* A spare request of the library's, or NULL. */
 kc_inline struct kc_req *kc_req_take_spare(struct kcomm_ep *ep)
@@ -162,6 +162,8 @@ kc_inline void kc_am_run(struct kcomm_ep *ep, const struct kcomm_am *am)
 
 /* stream.c: the sending half of a large transfer */
 void kc_offer(struct kcomm_ep *ep, struct kc_work *work, struct kc_offer *offer);
+/* Right after a message's offer has gone. */
+void kc_stream_early(struct kcomm_ep *ep, struct kc_work *work);
 /* Sends the cursor's bytes up to end, as DATA for their_id, and finishes the work. */
 void kc_stream(struct kcomm_ep *ep, struct kc_work *work, uint64_t their_id, size_t end);
 

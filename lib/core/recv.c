@@ -171,7 +171,9 @@ int kc_on_message(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *p
 			kc_message_refuse(ep, peer, &envelope, -ECONNRESET);
 			outcome = TAKEN;
 		} else if (req && !(req->flags & KC_REQ_CLAIM)) {
+			peer->arriving = envelope.id;
 			outcome = meet(ep, peer, req, &envelope);
+			peer->arriving = 0;
 			err = outcome == NO_MEMORY ? -ENOMEM : 0;
 		} else {
 			err = store(ep, peer, packet, &envelope, req);

@@ -78,6 +78,8 @@ static bool push_message(struct kcomm_ep *ep, struct kc_work *work)
 	kc_list_remove(&work->in_line);
 	if (!(work->envelope.control & KC_HAS_ID))
 		kc_work_finish(ep, work, 0);
+	else if (work->peer->takes_early && work->envelope.control & KC_LARGE)
+		kc_stream_early(ep, work);
 	return true;
 }
 

@@ -2,6 +2,9 @@
 /*
  * The sending half of a large transfer. Once the receiver is READY, the bytes are written
  * straight into its buffer if it invites that, and otherwise pipelined in pieces.
+ *
+ * A local receiver that was waiting for the last message probably is for this one too. So the first
+ * pieces go EARLY, while its answer travels. It takes all of them, or else drops all, and says which.
  */
 #include "core/device.h"
 #include "core/network.h"
@@ -39,17 +42,44 @@ void kc_offer(struct kcomm_ep *ep, struct kc_work *work, struct kc_offer *offer)
 		kc_loan_expose(ep, work, offer, false);
 }
 
-static void send_piece(struct kcomm_ep *ep, struct kc_work *work, void *room, size_t len)
+/* A short transfer is over before a pipeline of long pieces has filled. */
+static size_t piece_len(const struct kc_work *work)
+{
+	size_t piece = work->peer->local && work->end <= 4 * PIECE ? PIECE / 2 : PIECE;
+
+	return kc_min(work->end - work->cursor.pos, piece);
+}
+
+static void send_piece(struct kcomm_ep *ep, struct kc_work *work, enum kc_kind kind, void *room,
+		       size_t len)
 {
 	struct kc_peer *peer = work->peer;
 	enum kc_stores stores = kc_stores_to(peer, len);
 
 	kc_cursor_gather(&work->cursor, room, len, stores);
-	kc_commit(peer, KC_DATA, work->their_id, len);
+	kc_commit(peer, kind, kind == KC_EARLY ? work->id : work->their_id, len);
 	ep->events++;
 	ep->stats->pipelined_pieces++;
 	ep->stats->pipelined_bytes += len;
 	ep->stats->streaming_bytes += stores == KC_STREAMING ? len : 0;
+}
+
+void kc_stream_early(struct kcomm_ep *ep, struct kc_work *work)
+{
+	struct kc_peer *peer = work->peer;
+	bool alone = peer->outgoing.next == peer->outgoing.prev;
+	void *room;
+
+	if (!peer->local || !alone || kc_is_staged(work) ||
+	    kc_kind_of(work->envelope.control) != KC_MESSAGE)
+		return;
+	work->end = work->cursor.len;
+	for (unsigned turn = 0; turn < PIECES_PER_TURN && work->cursor.pos < work->end; turn++) {
+		room = kc_reserve(peer, piece_len(work));
+		if (!room)
+			return;
+		send_piece(ep, work, KC_EARLY, room, piece_len(work));
+	}
 }
 
 static bool end_stream(struct kcomm_ep *ep, struct kc_work *work)
@@ -76,13 +106,10 @@ static kc_cold bool break_off(struct kcomm_ep *ep, struct kc_work *work)
 
 static bool push_pieces(struct kcomm_ep *ep, struct kc_work *work)
 {
-	/* A short transfer is over before a pipeline of long pieces has filled. */
-	size_t piece = work->peer->local && work->end <= 4 * PIECE ? PIECE / 2 : PIECE;
-
 	if (kc_abort_if_stale(ep, work))
 		return true;
 	for (unsigned turn = 0; work->cursor.pos < work->end; turn++) {
-		size_t len = kc_min(work->end - work->cursor.pos, piece);
+		size_t len = piece_len(work);
 		void *room;
 
 		if (kc_is_staged(work) &&
@@ -93,7 +120,7 @@ static bool push_pieces(struct kcomm_ep *ep, struct kc_work *work)
 		room = turn < PIECES_PER_TURN ? kc_reserve(work->peer, len) : NULL;
 		if (!room)
 			return false;
-		send_piece(ep, work, room, len);
+		send_piece(ep, work, KC_DATA, room, len);
 	}
 	return end_stream(ep, work);
 }
@@ -162,7 +189,8 @@ int kc_on_ready(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *pac
 		return 0; /* it was abandoned */
 	if (!(work->flags & KC_WORK_OFFERING) || !(work->flags & KC_WORK_STARTED) ||
 	    !kc_packet_take(packet, &ready, sizeof(ready)) || ready.start > ready.end ||
-	    ready.end > work->cursor.len)
+	    ready.end > work->cursor.len ||
+	    (ready.takes_early && (ready.address || ready.end < work->cursor.pos)))
 		return -EPROTO;
 	if (slides(work)) {
 		if (ready.start || work->cursor.stage->pinned)
@@ -174,7 +202,9 @@ int kc_on_ready(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *pac
 		work->flags &= ~KC_WORK_OFFERING;
 	kc_list_remove(&work->in_line);
 	work->flags |= KC_WORK_CANCELLING | (ready.will_ack ? KC_WORK_ACKS : 0);
-	kc_cursor_seek(&work->cursor, ready.start);
+	peer->takes_early = ready.takes_early;
+	if (!ready.takes_early)
+		kc_cursor_seek(&work->cursor, ready.start);
 	if (write_directly(ep, work, &ready)) {
 		work->their_id = ready.id;
 		kc_work_queue(ep, work, KC_LINE_STREAMS, push_wrote);

@@ -10,6 +10,7 @@
  *   ATOMIC    op,type  id         kc_rma_wire
  *   READY              id         kc_ready: send these bytes of a large transfer
  *   DATA               id         the next bytes of one
+ *   EARLY              sender's   its first bytes, sent right behind the offer: see stream.c
  *   WROTE              id         those bytes were written directly instead
  *   ACK                id         kc_ack: that work is over, or the sender's device has failed it
  *   CANCEL             id         withdraw that message, if it is still unmatched
@@ -42,6 +43,7 @@ enum kc_kind {
 	KC_PING,
 	KC_PONG,
 	KC_TALLY,
+	KC_EARLY,
 };
 
 #define KC_KIND_MASK 0xf
@@ -94,7 +96,8 @@ struct kc_ready {
 	uint64_t address; /* of its buffer, if it invites a direct write; or 0 */
 	uint64_t offset; /* of that in its heap, or KC_NOT_MAPPED */
 	uint32_t epoch; /* for that write */
-	uint32_t will_ack;
+	uint16_t will_ack;
+	uint16_t takes_early; /* so it needs only the bytes after those */
 };
 
 struct kc_ack {
