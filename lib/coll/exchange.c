@@ -2,6 +2,8 @@
 /* Moves and reduces blocks of any length through a group's window, round by round. */
 #include "coll/exchange.h"
 
+#define UNCACHED_MIN (64 * KC_MIB)
+
 static struct kc_round lay_out(const struct kc_local *local, const struct kc_exchange *exchange,
 			       uint64_t len)
 {
@@ -150,6 +152,15 @@ static int next_giver(const struct kc_local *local, const struct kc_exchange *ex
 	return member < local->window.count ? member : member - local->window.count;
 }
 
+/* Results that no cache could keep are written past it, which saves reading their lines first. */
+static bool outgrows_caches(const struct kc_local *local, const struct kc_exchange *exchange)
+{
+	size_t members = local->window.count;
+
+	return exchange->out.len * (exchange->from == KC_ALL ? members : 1) >=
+	       UNCACHED_MIN / members;
+}
+
 /* Copies this round's piece into block; or reduces all sources. */
 static void use_pieces(struct kc_local *local, const struct kc_exchange *exchange,
 		       struct kc_buffer block, const char *piece)
@@ -160,6 +171,8 @@ static void use_pieces(struct kc_local *local, const struct kc_exchange *exchang
 	if (exchange->how & KC_FOLDS)
 		kc_fold(exchange->reducer, block.base + at, local->sources, local->window.count,
 			len);
+	else if (outgrows_caches(local, exchange))
+		kc_copy_streaming(block.base + at, piece, len);
 	else
 		kc_copy(block.base + at, piece, len);
 }
