@@ -63,6 +63,7 @@ libkc_la_SOURCES += \
 	lib/core/table.h \
 	lib/core/thread.c \
 	lib/core/unmatched.c \
+	lib/core/upcalls.c \
 	lib/core/upper.h \
 	lib/core/wait.c \
 	lib/core/wait.h \

@@ -127,6 +127,8 @@ int kc_peers_find(struct kcomm_ep *ep, uint64_t id);
 bool kc_peer_is_local(struct kcomm_ep *ep, int index);
 /* Equal for two peers exactly when they reach each other so, and the same on every rank. */
 uint64_t kc_peer_node(struct kcomm_ep *ep, int index);
+/* Sets up a contact that has not been used. NULL if out of memory. */
+struct kc_peer *kc_peer_create(struct kcomm_ep *ep, int index, struct kc_transport *transport);
 /* Checks an index from the caller, and sets the peer up on first use. */
 int kc_peer_get(struct kcomm_ep *ep, int index, struct kc_peer **peer);
 /* See the transport's connect(). Does nothing for a peer that is gone. */

@@ -11,6 +11,7 @@ libkc_la_SOURCES += \
 	lib/mem/device.c \
 	lib/mem/device.h \
 	lib/mem/distance.h \
+	lib/mem/layout.c \
 	lib/mem/stage.c \
 	lib/mem/stage.h \
 	lib/mem/strided.c \

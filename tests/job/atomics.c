@@ -7,22 +7,20 @@ static size_t width(enum kcomm_type type)
 	return type == KCOMM_I32 || type == KCOMM_U32 || type == KCOMM_F32 ? 4 : 8;
 }
 
+/* A long double holds every value of every type exactly. */
+static long double exactly(enum kcomm_type type, union kcomm_value value)
+{
+	const long double as[] = {
+		[KCOMM_I32] = value.i32, [KCOMM_U32] = value.u32, [KCOMM_I64] = value.i64,
+		[KCOMM_U64] = value.u64, [KCOMM_F32] = value.f32, [KCOMM_F64] = value.f64
+	};
+
+	return as[type];
+}
+
 static bool less(enum kcomm_type type, union kcomm_value a, union kcomm_value b)
 {
-	switch (type) {
-	case KCOMM_I32:
-		return a.i32 < b.i32;
-	case KCOMM_U32:
-		return a.u32 < b.u32;
-	case KCOMM_I64:
-		return a.i64 < b.i64;
-	case KCOMM_U64:
-		return a.u64 < b.u64;
-	case KCOMM_F32:
-		return a.f32 < b.f32;
-	default:
-		return a.f64 < b.f64;
-	}
+	return exactly(type, a) < exactly(type, b);
 }
 
 /* Only the type's own bytes of the result mean anything. */

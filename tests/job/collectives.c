@@ -2,6 +2,7 @@
 /* Barrier, broadcast and allreduce, against a serial reference. */
 #include <math.h>
 
+#include "../floats.h"
 #include "job.h"
 
 #define MANY .ranks = { 5, 1, 2, 3, 4, 6, 7, 8, 9, 32 }
@@ -75,18 +76,6 @@ static uint64_t combine_integers(uint64_t a, uint64_t b, enum kcomm_type type,
 	};
 
 	return results[how];
-}
-
-/* As IEEE 754's minimum and maximum, which do not depend on the order either. */
-static double combine_floats(double a, double b, enum kcomm_reduction how)
-{
-	bool less = a < b || (a == b && signbit(a));
-
-	if (how == KCOMM_SUM || isnan(a) || isnan(b))
-		return a + b;
-	if (how == KCOMM_PROD)
-		return a * b;
-	return less == (how == KCOMM_MIN) ? a : b;
 }
 
 static void store(uint8_t *at, enum kcomm_type type, union kcomm_value value)

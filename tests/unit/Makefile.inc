@@ -7,6 +7,7 @@ endif
 tests_unit_unit_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/lib $(CUNIT_CFLAGS)
 tests_unit_unit_LDADD = libkc.la $(CUNIT_LIBS) -lm
 tests_unit_unit_SOURCES = \
+	tests/floats.h \
 	tests/unit/address.c \
 	tests/unit/boot.c \
 	tests/unit/chooser.c \

@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "../floats.h"
 #include "unit.h"
 
 #define COUNT_MAX 257
@@ -71,17 +72,6 @@ static uint64_t encode(double value, enum kcomm_type type)
 }
 
 /* A double has over twice the precision of the narrower types, so rounding twice is exact. */
-static double combine_floats(double a, double b, enum kcomm_reduction how)
-{
-	bool less = a < b || (a == b && signbit(a));
-
-	if (how == KCOMM_SUM || isnan(a) || isnan(b))
-		return a + b;
-	if (how == KCOMM_PROD)
-		return a * b;
-	return less == (how == KCOMM_MIN) ? a : b;
-}
-
 static uint64_t combine(uint64_t a, uint64_t b, enum kcomm_type type, enum kcomm_reduction how)
 {
 	uint64_t flip = type % 2 == KCOMM_I8 ? sign_of(type) : 0;
