@@ -90,6 +90,11 @@ lint_tidy_extension() {
 		-isystem "$(/usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')"
 }
 
+# The fuzzers, which one command compiles all at once.
+lint_tidy_fuzzers() {
+	translation_units "$@" | clang_tidy -- -std=gnu11 -D_GNU_SOURCE -Iinclude -Ilib
+}
+
 # With the preprocessor flags that Kbuild gave GCC. The checks left out are set off by the
 # kernel's own macros, and by reference counts.
 lint_tidy_module() {
@@ -132,12 +137,13 @@ check() {
 # The tests are linted too, and configure must find what they include.
 need format lint test
 select_sources "$@"
-abi_files=() module_files=() extension_files=() peer_files=() user_files=() failed=()
+abi_files=() module_files=() extension_files=() fuzzer_files=() peer_files=() user_files=() failed=()
 for file in "${c_files[@]}"; do
 	[[ $file != include/kcomm.h ]] || abi_files+=("$file")
 	case $file in
 	kmod/*) module_files+=("$file") ;;
 	tools/bench/backend/kcomm.?) user_files+=("$file") ;;
+	tests/fuzz/*) fuzzer_files+=("$file") ;;
 	python/*) extension_files+=("$file") ;;
 	tools/bench/backend/* | tools/bench/examples/* | tests/*/mpi_program.c) peer_files+=("$file") ;;
 	*) user_files+=("$file") ;;
@@ -155,6 +161,7 @@ check sparse "${module_files[@]}"
 check tidy_module "${module_files[@]}"
 check tidy_peers "${peer_files[@]}"
 check tidy_extension "${extension_files[@]}"
+check tidy_fuzzers "${fuzzer_files[@]}"
 check tidy "${user_files[@]}"
 ((${#failed[@]} == 0)) || die "lint: failed: ${failed[*]}"
 say "lint: clean"

@@ -1,11 +1,31 @@
 # SPDX-License-Identifier: MIT
-# libFuzzer needs clang, whichever compiler builds the rest, so run.sh asks for the target.
+# libFuzzer needs clang, whichever compiler builds the rest, so run.sh asks for the program.
 TESTS += tests/fuzz/run.sh
-EXTRA_DIST += tests/fuzz/run.sh tests/fuzz/seeds.py tests/fuzz/wire.c
-CLEANFILES += tests/fuzz/wire
+FUZZ_TARGETS = \
+	tests/fuzz/fuzz.h \
+	tests/fuzz/greetings.c \
+	tests/fuzz/handles.c \
+	tests/fuzz/main.c \
+	tests/fuzz/peers.c \
+	tests/fuzz/pmi_client.c \
+	tests/fuzz/pmi_server.c \
+	tests/fuzz/sizes.c \
+	tests/fuzz/status.c \
+	tests/fuzz/text.c \
+	tests/fuzz/wire.c
+EXTRA_DIST += $(FUZZ_TARGETS) tests/fuzz/run.sh tests/fuzz/seeds.py
+CLEANFILES += tests/fuzz/fuzz
 
-tests/fuzz/wire: tests/fuzz/wire.c $(libkc_la_SOURCES) $(libkcnet_la_SOURCES) $(kcomm_tcp_la_SOURCES)
+FUZZ_TOOLS = tools/ctl/module.c tools/ctl/peers.c tools/ctl/report.c tools/ctl/stats.c \
+	tools/ctl/top.c tools/ctl/why.c tools/run/pmi_server.c
+# Targets include these, to get at what is static.
+FUZZ_INCLUDED = lib/boot/pmi.c lib/util/settings.c tools/bench/options.c tools/ctl/endpoints.c
+
+tests/fuzz/fuzz: $(FUZZ_TARGETS) $(FUZZ_TOOLS) $(FUZZ_INCLUDED) $(libkc_la_SOURCES) \
+		$(libkcnet_la_SOURCES) $(kcomm_tcp_la_SOURCES)
 	$(AM_V_CCLD)$(MKDIR_P) tests/fuzz && \
 	clang -std=gnu11 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-		$(DEFS) $(libkcnet_la_CPPFLAGS) $(NETTLE_CFLAGS) -o $@ \
-		$$(printf '%s\n' $^ | grep '\.c$$' | grep -v lib/coll/) $(LIBNL_ROUTE_LIBS) $(NETTLE_LIBS)
+		$(DEFS) $(libkcnet_la_CPPFLAGS) $(NETTLE_CFLAGS) $(JANSSON_CFLAGS) $(SMARTCOLS_CFLAGS) \
+		-o $@ $$(printf '%s\n' $^ | grep '\.c$$' | \
+			grep -vF "$$(printf '%s\n' lib/coll/ $(FUZZ_INCLUDED))") \
+		$(LIBNL_ROUTE_LIBS) $(NETTLE_LIBS) $(JANSSON_LIBS) $(SMARTCOLS_LIBS)

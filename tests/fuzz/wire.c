@@ -1,55 +1,26 @@
 // SPDX-License-Identifier: MIT
 /*
- * A libFuzzer target for all that decodes the wire: TCP's frames, and core's packets.
+ * All that decodes packets: TCP's frames, the ring's slots, and core's protocols behind both.
  *
- * The input is what an admitted peer sends, over a socket pair, to an endpoint that has one
- * operation of each kind pending. Then that peer hangs up. Whatever it sent, every operation
- * must complete, and the endpoint must finalize.
+ * The input is what an admitted peer sends to an endpoint that has one operation of each kind
+ * pending. Then that peer hangs up. Whatever it sent, every operation must complete, and the
+ * endpoint must finalize.
  */
-#include <stdlib.h>
 #include <unistd.h>
 
-#include "core/address.h"
-#include "core/ep.h"
+#include "core/protocols.h"
+#include "fuzz.h"
 #include "transport/tcp/tcp.h"
-#include "util/plugin.h"
 
-#define PEER 1
 #define LARGE (20 * KC_KIB)
 #define BUFFERS 10
 #define TURNS_MAX 1000
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len);
-
-static void require(bool holds)
-{
-	if (!holds)
-		abort();
-}
-
-/* Returns the peer's end of the link. */
-static int admit_peer(struct kcomm_ep *ep)
-{
-	const struct kc_network_plugin *plugin = kc_plugin_table;
-	struct kc_address address = { .ports = { 1, 1 } };
-	struct kc_tcp_conn *conn;
-	struct kc_tcp_link *link;
-	struct kc_peer *peer;
-	int fds[2];
-
-	require(!plugin->open(&ep->shm.transport.config, &ep->transports[ep->transport_count++]));
-	ep->network.tried = ep->network.open = ep->chores = true;
-	kc_address_seal(&address);
-	require(kc_peers_add(ep, &address) == PEER && !kc_peer_get(ep, PEER, &peer));
-	require(!socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds));
-	conn = kc_tcp_conn_of(peer->conn);
-	link = kc_tcp_link_new(kc_tcp_of(conn), fds[0], KC_TCP_PROVEN);
-	link->conn = conn;
-	kc_list_append(&conn->links, &link->node);
-	conn->met = conn->settled = conn->conn.used = true;
-	link->got = conn->in.total = conn->out.total = KC_TCP_BUFFER; /* past the veil */
-	return fds[1];
-}
+struct victim {
+	struct kcomm_ep *ep;
+	char *bufs[BUFFERS], *region, *landing;
+	struct kcomm_req reqs[BUFFERS];
+};
 
 static void on_am(struct kcomm_ep *ep, const struct kcomm_am *am, void *buf)
 {
@@ -92,55 +63,126 @@ static void post_all(struct kcomm_ep *ep, char **bufs, struct kcomm_req *reqs)
 	}
 }
 
-static void turn(struct kcomm_ep *ep, int fd)
+static void begin(struct victim *victim)
+{
+	struct kcomm_mr *mr;
+
+	victim->region = calloc(1, LARGE);
+	victim->landing = malloc(KC_BODY_MAX);
+	require(!kcomm_am_register(victim->ep, 0, on_am, victim->landing));
+	require(!kcomm_mr_register_id(victim->ep, victim->region, LARGE,
+				      KCOMM_REMOTE_READ | KCOMM_REMOTE_WRITE, 0, &mr));
+	post_all(victim->ep, victim->bufs, victim->reqs);
+}
+
+static bool is_gone(const struct victim *victim)
+{
+	return victim->ep->peers.peers[PEER]->gone;
+}
+
+static void end(struct victim *victim)
+{
+	for (size_t i = 0; i < BUFFERS; i++) {
+		require(kcomm_done(&victim->reqs[i]));
+		free(victim->bufs[i]);
+	}
+	require(!kcomm_finalize(victim->ep));
+	free(victim->region);
+	free(victim->landing);
+}
+
+/* ---- Over TCP ---- */
+
+/* Returns the peer's end of the link. */
+static int admit_peer(struct kcomm_ep *ep)
+{
+	struct kc_tcp *tcp = open_tcp(ep);
+	struct kc_tcp_conn *conn = add_tcp_peer(ep);
+	struct kc_tcp_link *link;
+	int fds[2];
+
+	require(!socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds));
+	link = kc_tcp_link_new(tcp, fds[0], KC_TCP_PROVEN);
+	link->conn = conn;
+	kc_list_append(&conn->links, &link->node);
+	conn->met = conn->settled = conn->conn.used = true;
+	link->got = conn->in.total = conn->out.total = KC_TCP_BUFFER; /* past the veil */
+	return fds[1];
+}
+
+static void turn_and_listen(struct kcomm_ep *ep, int fd)
 {
 	static char replies[KC_TCP_BUFFER];
 
-	ep->needs_service = true;
-	require(kcomm_progress(ep) >= 0);
+	turn(ep);
 	while (read(fd, replies, sizeof(replies)) > 0)
 		;
 }
 
 /* The last byte also says where the frames are split. */
-static void feed(struct kcomm_ep *ep, int fd, const uint8_t *data, size_t len)
+TARGET(frames)
 {
-	size_t step = len ? kc_max(1 + 37 * (size_t)data[len - 1], len / 32) : 0;
-
-	for (size_t at = 0; at < len; at += step) {
-		send(fd, data + at, kc_min(step, len - at), MSG_NOSIGNAL);
-		turn(ep, fd);
-	}
-	shutdown(fd, SHUT_WR);
-	for (unsigned turns = 0; !ep->peers.peers[PEER]->gone; turns++) {
-		require(turns < TURNS_MAX);
-		turn(ep, fd);
-	}
-}
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
-{
-	char *bufs[BUFFERS], *region = calloc(1, LARGE), *landing = malloc(KC_BODY_MAX);
-	struct kcomm_req reqs[BUFFERS];
-	struct kcomm_ep *ep;
-	struct kcomm_mr *mr;
+	size_t len = input->len;
+	size_t step = len ? kc_max(1 + 37 * (size_t)input->data[len - 1], len / 32) : 0;
+	struct victim victim;
 	int fd;
 
-	kcomm_log_set_level(KCOMM_LOG_OFF);
-	require(!kcomm_open(NULL, &ep));
-	fd = admit_peer(ep);
-	require(!kcomm_am_register(ep, 0, on_am, landing));
-	require(!kcomm_mr_register_id(ep, region, LARGE, KCOMM_REMOTE_READ | KCOMM_REMOTE_WRITE, 0,
-				      &mr));
-	post_all(ep, bufs, reqs);
-	feed(ep, fd, data, len);
-	for (size_t i = 0; i < BUFFERS; i++) {
-		require(kcomm_done(&reqs[i]));
-		free(bufs[i]);
+	require(!kcomm_open(NULL, &victim.ep));
+	fd = admit_peer(victim.ep);
+	begin(&victim);
+	for (size_t at = 0; at < len; at += step) {
+		send(fd, input->data + at, kc_min(step, len - at), MSG_NOSIGNAL);
+		turn_and_listen(victim.ep, fd);
 	}
-	require(!kcomm_finalize(ep));
+	shutdown(fd, SHUT_WR);
+	for (unsigned turns = 0; !is_gone(&victim); turns++) {
+		require(turns < TURNS_MAX);
+		turn_and_listen(victim.ep, fd);
+	}
+	end(&victim);
 	close(fd);
-	free(region);
-	free(landing);
-	return 0;
+}
+
+/* ---- Through shared memory ---- */
+
+/* A frame stands for a packet. Those of other kinds then damage its slot, but not its number. */
+static bool publish(struct input *input, struct kc_peer *peer)
+{
+	struct kc_ring_tx *tx = &peer->local->tx;
+	struct kc_slot *slot = kc_ring_slot(tx->ring, kc_ring_whole(tx));
+	struct kc_frame frame;
+	size_t len;
+	void *body;
+
+	take(input, &frame, sizeof(frame));
+	len = kc_min(frame.len, KC_BODY_MAX);
+	body = kc_reserve(peer, len);
+	if (!body)
+		return false;
+	take(input, body, frame.kind == KC_FRAME_PACKET ? kc_round_up(len, 8) : len);
+	kc_commit(peer, frame.control, frame.word, len);
+	if (frame.kind > KC_FRAME_LONG)
+		damage(input, (char *)slot + sizeof(uint16_t), sizeof(*slot) - sizeof(uint16_t));
+	return true;
+}
+
+/* The peer has a heap, so that its offers and invitations may name real memory. */
+TARGET(ring)
+{
+	struct kcomm_ep *pair[2];
+	struct victim victim;
+	void *block;
+
+	open_pair(pair);
+	require(!kcomm_alloc(pair[1], LARGE, &block));
+	victim.ep = pair[0];
+	begin(&victim);
+	while (input->len && publish(input, pair[1]->peers.peers[PEER]))
+		turn(victim.ep);
+	kc_ep_destroy(pair[1]);
+	for (unsigned turns = 0; !is_gone(&victim); turns++) {
+		require(turns < TURNS_MAX);
+		turn(victim.ep);
+	}
+	end(&victim);
 }

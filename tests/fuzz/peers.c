@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: MIT
+/* Endpoints with a peer that a target speaks for. Nothing here opens a network socket. */
+#include "core/address.h"
+#include "core/ep.h"
+#include "fuzz.h"
+#include "transport/tcp/tcp.h"
+#include "util/plugin.h"
+
+void turn(struct kcomm_ep *ep)
+{
+	ep->needs_service = ep->chores = true;
+	require(kcomm_progress(ep) >= 0);
+}
+
+void open_pair(struct kcomm_ep *pair[2])
+{
+	const struct kcomm_attr attr = { .linger_ns = -1 };
+	struct kcomm_req reqs[2];
+
+	for (int i = 0; i < 2; i++)
+		require(!kcomm_open(&attr, &pair[i]));
+	for (int i = 0; i < 2; i++)
+		require(kc_peers_add(pair[i], &pair[!i]->address) == PEER &&
+			!kcomm_inject(pair[i], PEER, 0, NULL, 0) &&
+			!kcomm_irecv(pair[i], PEER, 0, NULL, 0, &reqs[i]));
+	for (int i = 0; i < 2; i++) {
+		turn(pair[i]);
+		require(kcomm_done(&reqs[i]));
+	}
+}
+
+struct kc_tcp *open_tcp(struct kcomm_ep *ep)
+{
+	const struct kc_network_plugin *plugin = kc_plugin_table;
+	struct kc_transport **transport = &ep->transports[ep->transport_count++];
+
+	require(!plugin->open(&ep->shm.transport.config, transport));
+	ep->network.tried = ep->network.open = ep->chores = true;
+	return container_of(*transport, struct kc_tcp, transport);
+}
+
+struct kc_tcp_conn *add_tcp_peer(struct kcomm_ep *ep)
+{
+	struct kc_address address = { 0 };
+	struct kc_peer *peer;
+
+	kc_port(&address, KC_TRANSPORT_TCP) = 1;
+	kc_address_seal(&address);
+	require(kc_peers_add(ep, &address) == PEER && !kc_peer_get(ep, PEER, &peer));
+	return kc_tcp_conn_of(peer->conn);
+}
