@@ -141,6 +141,9 @@ static kc_noinline void drain_any(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 	}
 	kc_shm_pause(conn);
 	account(ep, peer, count, bytes);
+	/* It may have said so before these were counted. */
+	if (unlikely(peer->starved))
+		kc_credit_send(ep, peer);
 }
 
 /*

@@ -189,3 +189,27 @@ CASE(budget_for_each_peer, .ranks = { 32 }, .flags = SHM_ONLY | NO_SANITIZER)
 	note("%zu descriptors and %zu KiB shared for %d peers", open_descriptors() - descriptors,
 	     self_status("RssShmem:"), ranks - 1);
 }
+
+/* With the narrowest window, one short message leaves too little for a long one. */
+CASE(a_sender_starves_right_behind_its_first_message, .flags = SHM_ONLY, .ranks = { 8 },
+     .env = { "KCOMM_UNEXPECTED_MAX=256KiB" })
+{
+	const size_t lens[] = { 1000, 16 * KIB };
+	struct kcomm_req reqs[2];
+
+	if (rank > 1)
+		return;
+	for (size_t i = 0; i < 2; i++) {
+		if (rank)
+			OK(kcomm_irecv(ep, 0, i, buffer(lens[i]), lens[i], &reqs[i]));
+		else
+			isend_pattern(1, i, lens[i], &reqs[i]);
+	}
+	if (rank) {
+		await(0);
+	} else {
+		PROGRESS_UNTIL(counted("credit_stalls"));
+		nudge(1);
+	}
+	WAITALL(reqs, 2);
+}
