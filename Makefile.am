@@ -38,6 +38,7 @@ include tests/net/Makefile.inc
 include tests/device/Makefile.inc
 include tests/chaos/Makefile.inc
 include tests/fuzz/Makefile.inc
+include tests/inject/Makefile.inc
 include tests/model/Makefile.inc
 include tests/verbs/Makefile.inc
 include tests/provider/Makefile.inc

@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Failure injection. A trial is one run of a scenario, as a job of forked ranks, in which one
+ * call that the library makes in one rank fails.
+ *
+ * That call is named by its place in the library and by how often that place has been reached,
+ * so timing, which changes how often ranks poll, does not shift the other calls. A trial that
+ * never reaches its call is a run without a fault, and must pass as one.
+ */
+#ifndef INJECT_H
+#define INJECT_H
+
+#include <kcomm.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define MSEC INT64_C(1000000)
+#define RANKS_MAX 3
+#define SITES_MAX 512
+#define ARGUMENTS 8
+
+/* ---- faults.c: what can go wrong ---- */
+
+enum {
+	HARMLESS = 1 << 0, /* no operation may fail for it */
+	SHORTAGE = 1 << 1, /* it can last, and then strikes each call that has this error */
+	MADE = 1 << 2, /* the call is made, once twist() has changed its arguments */
+};
+
+struct fault {
+	const char *call;
+	int error;
+	unsigned flags;
+	bool (*applies)(const long *args); /* NULL: always */
+	void (*twist)(long *args);
+	const char *name; /* instead of the error's */
+};
+
+extern const struct fault faults[];
+
+bool cannot_fail(const char *call);
+
+/* ---- Scenarios ---- */
+
+enum {
+	JOINS = 1 << 0, /* it opens its own endpoints, so that is under test too */
+	SHM_ONLY = 1 << 1,
+	TCP_ONLY = 1 << 2,
+	COLD = 1 << 3, /* its ranks have not spoken before it; with TEST_FULL=1 that goes for all */
+};
+
+struct scenario {
+	const char *name;
+	void (*run)(void);
+	int ranks;
+	unsigned flags;
+	unsigned attr_flags;
+	const char *env;
+};
+
+extern const struct scenario scenarios[];
+
+/* A message each way between two ranks. */
+void break_the_ice(void);
+
+/* ---- trial.c ---- */
+
+struct site {
+	const void *place; /* a return address in the library */
+	const struct fault *fault;
+	unsigned count;
+};
+
+struct member {
+	struct site sites[SITES_MAX];
+	size_t site_count;
+	int line; /* of the scenario */
+	atomic_bool left;
+	atomic_bool passed;
+	atomic_bool has_address;
+	uint8_t address[KCOMM_ADDRESS_LEN];
+	char log[2048];
+};
+
+/* Shared by the driver and the ranks. */
+extern struct trial {
+	const struct scenario *scenario;
+	const char *transport;
+	bool full;
+	int victim;
+	struct site target; /* zeroed, nothing fails */
+	bool lasting;
+	atomic_bool struck;
+	atomic_bool gave_up;
+	struct member members[RANKS_MAX];
+} * trial;
+
+/* Runs it. Returns NULL, or what went wrong. */
+const char *trial_run(int timeout_s);
+
+/* ---- imports.c, calls.c, ledger.c ---- */
+
+/* Sends the calls of the library and its TCP plug-in to wrappers. Returns how many have none. */
+int imports_divert(void);
+/* As "libkcomm.so.0+0x1234", for addr2line. The text lasts until the next call. */
+const char *place_name(const void *place);
+/* One that calls symbol, or NULL if there is none. */
+void *wrapper_for(const char *name, const char *symbol);
+/* From now on, this rank's calls are counted, and may fail. */
+void faults_begin(void);
+
+/* What the library holds: blocks of the heap, with len 0, and mappings. */
+void ledger_add(const void *start, size_t len, const void *place);
+void ledger_remove(const void *start, size_t len);
+/* Fails the rank if anything is left but what a static variable of the library points to. */
+void ledger_check(void);
+bool library_points_to(const void *block);
+
+/* ---- rank.c: what a scenario is written with ---- */
+
+extern struct kcomm_ep *ep, *second_ep;
+extern int rank;
+
+__attribute__((noreturn)) void rank_main(int number);
+__attribute__((noreturn, format(printf, 1, 2))) void fail(const char *format, ...);
+/* Finalizes, checks that nothing is left, and ends the rank. */
+__attribute__((noreturn)) void leave(void);
+int settle_for(int result);
+bool must_repeat(int result);
+
+#define HERE (trial->members[rank].line = __LINE__)
+/* If it fails, and the fault explains that, the rank leaves. */
+#define STEP(call) settle_for((HERE, (call)))
+/* For a call that has done nothing if it fails. After a passing fault it is made again. */
+#define TRY(call)                           \
+	do {                                \
+		HERE;                       \
+		while (must_repeat((call))) \
+			;                   \
+	} while (0)
+#define CHECK(condition) (HERE, (condition) ? (void)0 : fail("%s is false", #condition))
+
+#endif
