@@ -7,8 +7,8 @@
 . "$top/scripts/lib/results.sh"
 . "$top/tests/packaging/ccache.sh"
 
-quick_stages=(native tsan "${stock_kernels[@]}")
-full_stages=("${quick_stages[@]}" verbs asan aarch64 old-cpus debug distcheck install deb
+quick_stages=(native asan tsan "${stock_kernels[@]}")
+full_stages=("${quick_stages[@]}" verbs aarch64 old-cpus debug distcheck install deb
 	"${stock_kernels[@]/#/deb-}" dkms slurm mpich chaos)
 
 # The tests run one at a time: several count system calls while two ranks have a core each.
@@ -21,6 +21,22 @@ make_check() {
 	automake_results "$dir"
 	((status == 0)) || tail -n 20 "$dir/check.log"
 	return "$status"
+}
+
+# The sanitizers slow the longest cases several times over, so those get longer to end.
+address_tests() {
+	local failed=0 limit=(timeout --foreground "$seconds")
+
+	build asan tests/inject/inject tests/job/job-test tests/unit/unit
+	cd "$top/build/asan"
+	"${limit[@]}" "$top/tests/inject/run.sh" || failed=1
+	if [[ ${TEST_FULL-} == 1 ]]; then
+		make_check asan
+	else
+		"${limit[@]}" tests/unit/unit || failed=1
+		"${limit[@]}" tests/job/job-test --once --timeout 300 || failed=1
+	fi
+	return "$failed"
 }
 
 thread_tests() {
@@ -180,7 +196,7 @@ chaos_tests() {
 run_stage() {
 	case $1 in
 	native) make_check default ;;
-	asan) make_check asan ;;
+	asan) address_tests ;;
 	tsan) thread_tests ;;
 	verbs) verbs_tests ;;
 	aarch64) aarch64_tests ;;
