@@ -41,5 +41,6 @@ include tests/fuzz/Makefile.inc
 include tests/inject/Makefile.inc
 include tests/model/Makefile.inc
 include tests/verbs/Makefile.inc
+include tests/carrier/Makefile.inc
 include tests/provider/Makefile.inc
 include scripts/Makefile.inc

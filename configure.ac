@@ -56,6 +56,8 @@ KCOMM_SUMMARY([library, tools, TCP and CUDA], [yes])
 KCOMM_OPTION([verbs], [VERBS], [libibverbs >= 1.12.35 librdmacm], [libibverbs-dev librdmacm-dev],
 	[RDMA plug-in])
 KCOMM_OPTION([opencl], [OPENCL], [OpenCL >= 1.2], [ocl-icd-opencl-dev], [OpenCL plug-in])
+KCOMM_OPTION([ofi], [OFI], [libfabric >= 1.17], [libfabric-dev], [libfabric plug-in])
+KCOMM_OPTION([ucx], [UCX], [ucx >= 1.13], [libucx-dev], [UCX plug-in])
 KCOMM_OPTION([pmix], [PMIX], [pmix >= 3], [libpmix-dev], [PMIx plug-in])
 KCOMM_OPTION([libfabric], [LIBFABRIC], [libfabric >= 1.17], [libfabric-dev], [libfabric provider])
 KCOMM_OPTION([cunit], [CUNIT], [cunit], [libcunit1-dev], [unit tests])

@@ -29,6 +29,9 @@ include lib/transport/Makefile.inc
 include lib/transport/net/Makefile.inc
 include lib/transport/tcp/Makefile.inc
 include lib/transport/verbs/Makefile.inc
+include lib/transport/carrier/Makefile.inc
+include lib/transport/ofi/Makefile.inc
+include lib/transport/ucx/Makefile.inc
 include lib/core/Makefile.inc
 include lib/coll/Makefile.inc
 

@@ -8,8 +8,8 @@
 . "$top/tests/packaging/ccache.sh"
 
 quick_stages=(native asan tsan "${stock_kernels[@]}")
-full_stages=("${quick_stages[@]}" verbs aarch64 old-cpus debug distcheck install deb
-	"${stock_kernels[@]/#/deb-}" dkms slurm mpich chaos)
+full_stages=("${quick_stages[@]}" verbs ofi ofi-verbs ucx aarch64 old-cpus debug distcheck
+	install deb "${stock_kernels[@]/#/deb-}" dkms slurm mpich chaos)
 
 # The tests run one at a time: several count system calls while two ranks have a core each.
 make_check() {
@@ -68,6 +68,17 @@ guest_tests() {
 verbs_tests() {
 	build default test-programs
 	in_guest "$default_kernel" "$top/tests/verbs/run.sh" all
+}
+
+carrier_tests() {
+	build default all test-programs
+	cd "$top/build/default"
+	timeout --foreground "$seconds" "$top/tests/carrier/$1.sh" all
+}
+
+ofi_verbs_tests() {
+	build default all test-programs
+	in_guest "$default_kernel" --rdma "$top/tests/carrier/guest.sh"
 }
 
 distcheck() {
@@ -133,6 +144,7 @@ aarch64_tests() {
 	need aarch64
 	cached aarch64 unpack_aarch64_libraries
 	configure aarch64 --host=$machine --without-pmix --without-verbs --without-libfabric \
+		--without-ofi --without-ucx \
 		--without-opencl PKG_CONFIG=pkg-config "CPPFLAGS=-I$usr/include/$machine" \
 		"LDFLAGS=-L$usr/lib/$machine -Wl,-rpath,$usr/lib/$machine"
 	build aarch64 libkcomm.la tests/unit/unit
@@ -199,6 +211,8 @@ run_stage() {
 	asan) address_tests ;;
 	tsan) thread_tests ;;
 	verbs) verbs_tests ;;
+	ofi | ucx) carrier_tests "$1" ;;
+	ofi-verbs) ofi_verbs_tests ;;
 	aarch64) aarch64_tests ;;
 	old-cpus) old_cpu_tests ;;
 	distcheck) distcheck ;;

@@ -41,7 +41,8 @@ static struct kc_transfer *describe(struct kc_work *work, enum kc_kind kind, siz
 
 static bool enrol(struct kcomm_ep *ep, struct kc_work *work, size_t len, bool written, bool exposed)
 {
-	if (!ops_of(work)->register_memory || !is_worth_lending(work, len))
+	if (!ops_of(work)->register_memory || work->peer->conn->packets_only ||
+	    !is_worth_lending(work, len))
 		return false;
 	work->memory =
 		kc_memory_get(ep, work->peer->conn, work->cursor.base, len, written, exposed);

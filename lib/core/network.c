@@ -6,21 +6,31 @@
 
 #include "core/address.h"
 #include "core/progress.h"
-#include "util/plugin.h"
+#include "transport/load.h"
 
 /* shm is the endpoint's first transport, and the networks follow in order of preference. */
 #define FIRST_NETWORK 1
 
+/* An address has room for one fabric. And behind tcp, one that needs tcp would never be chosen. */
+static int check_place(const struct kcomm_ep *ep, enum kc_transport_id id)
+{
+	for (unsigned i = FIRST_NETWORK; id != KC_TRANSPORT_TCP && i < ep->transport_count; i++) {
+		enum kc_transport_id other = ep->transports[i]->id;
+
+		if (other != KC_TRANSPORT_TCP || kc_network_needs_tcp(id))
+			return kc_fail(-ENODEV, "%s comes first", kc_transport_names[other]);
+	}
+	return 0;
+}
+
 static int open_one(struct kcomm_ep *ep, enum kc_transport_id id, enum kc_audience audience)
 {
 	struct kc_transport_config config = ep->shm.transport.config;
-	struct kc_transport **transport = &ep->transports[ep->transport_count];
-	const struct kc_network_plugin *plugin;
-	int err = kc_plugin_load(kc_transport_names[id], (const void **)&plugin);
+	int err = check_place(ep, id);
 
 	config.audience = audience;
 	if (!err)
-		err = plugin->open(&config, transport);
+		err = kc_network_load(id, &config, &ep->transports[ep->transport_count]);
 	ep->transport_count += !err;
 	return err;
 }
@@ -28,7 +38,7 @@ static int open_one(struct kcomm_ep *ep, enum kc_transport_id id, enum kc_audien
 int kc_network_open(struct kcomm_ep *ep, enum kc_audience audience)
 {
 	const struct kc_choices *allowed = &ep->settings.transports;
-	char causes[400] = "";
+	char causes[600] = "";
 	int err = -ENETUNREACH;
 
 	ep->network.tried = true;

@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: MIT
 libkc_la_SOURCES += \
+	lib/transport/fabrics.h \
+	lib/transport/load.c \
+	lib/transport/load.h \
 	lib/transport/shm/bell.c \
 	lib/transport/shm/direct.c \
 	lib/transport/shm/direct.h \

@@ -22,8 +22,8 @@
 
 /* Every transport takes a body of this many bytes in one packet. */
 #define KC_BODY_MAX (16 * KC_KIB + 512)
-
-#define KC_NETWORKS (KC_TRANSPORT_COUNT - 1)
+/* tcp takes more, so that another network can wrap its packets in tcp's. */
+#define KC_TCP_BODY_MAX (KC_BODY_MAX + KC_LINE)
 
 enum {
 	KC_ADDRESS_SHM = 1 << 0, /* others on its node reach it through shared memory */
@@ -31,20 +31,39 @@ enum {
 	KC_ADDRESS_NARROWING = 3 << 2, /* core's: a number, which sets its senders' first credit */
 };
 
+/* Beside tcp an endpoint has at most one network, its fabric. The upper flags hold its id. */
+#define KC_ADDRESS_FABRIC_SHIFT 4
+
 /* Enough to dial an endpoint. All else is exchanged on connection. */
 struct kc_address {
 	uint16_t magic;
 	uint8_t version;
 	uint8_t flags;
-	uint16_t ports[KC_NETWORKS]; /* see kc_port(); 0 where it does not listen */
+	uint16_t fabric_port;
+	uint16_t tcp_port;
 	struct kc_host_name name;
 	uint8_t hosts[16]; /* IPv4 addresses, best first, and then zeros; or one IPv6 address */
 	uint8_t node[6]; /* a digest of the running kernel and the network namespace */
 	uint16_t check; /* of all the rest, to catch a damaged copy */
 };
 
-/* In host order, for a network's enum kc_transport_id. */
-#define kc_port(address, id) ((address)->ports[(id)-1])
+/* In host order; 0 if it does not listen on that network. */
+kc_inline uint16_t kc_port(const struct kc_address *address, enum kc_transport_id id)
+{
+	if (id == KC_TRANSPORT_TCP)
+		return address->tcp_port;
+	return address->flags >> KC_ADDRESS_FABRIC_SHIFT == id ? address->fabric_port : 0;
+}
+
+kc_inline void kc_port_set(struct kc_address *address, enum kc_transport_id id, uint16_t port)
+{
+	if (id == KC_TRANSPORT_TCP) {
+		address->tcp_port = port;
+		return;
+	}
+	address->flags |= id << KC_ADDRESS_FABRIC_SHIFT;
+	address->fabric_port = port;
+}
 
 kc_inline bool kc_same_node(const struct kc_address *a, const struct kc_address *b)
 {
@@ -70,6 +89,7 @@ struct kc_conn {
 	/* A network keeps these. */
 	bool used; /* it has given room or met the peer, so no other transport can take over */
 	bool can_send; /* send() is worth calling */
+	bool packets_only; /* for now, no memory is to be registered for this peer */
 	size_t following; /* after peek(): bytes that continue the packet, for receive() */
 	const char *cause; /* at its end: what went wrong, in words, or NULL */
 };
@@ -134,6 +154,10 @@ struct kc_transport_config {
 	/* Takes descriptors, with data.fd -1, that are readable while service() has work. */
 	int epoll_fd;
 	enum kc_audience audience;
+	/* For a network that makes contact over TCP: that plug-in. */
+	const struct kc_network_plugin *tcp;
+	/* For tcp, when such a network opens it: in whose name it listens and dials. Else 0. */
+	enum kc_transport_id serves;
 };
 
 struct kc_transport_ops {

@@ -39,7 +39,8 @@ struct entry {
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 static const struct entry table[] = {
-	{ "KCOMM_TRANSPORTS", "shm,verbs,tcp", "a comma-separated list of: shm, verbs, tcp",
+	{ "KCOMM_TRANSPORTS", "shm,ofi,verbs,tcp",
+	  "a comma-separated list of: shm, ofi, ucx, verbs, tcp",
 	  "the transports allowed, in order of preference", CHOICES, FIELD(transports),
 	  .words = kc_transport_names },
 	{ "KCOMM_MODULE", "auto", "auto, off or require", "whether to use the kernel module",
@@ -97,6 +98,10 @@ static const struct entry table[] = {
 	{ "KCOMM_VERBS_IMMEDIATE", "on", "on or off",
 	  "whether an RDMA write notifies by immediate data, or else by a packet", SWITCH,
 	  .offset = FIELD(verbs.immediate) },
+	{ "KCOMM_OFI_PROVIDER", "auto",
+	  "auto, or a comma-separated list of libfabric's providers (cxi, efa, tcp;ofi_rxm)",
+	  "the providers that the ofi transport may use, best first", NAMES,
+	  .offset = FIELD(ofi_provider) },
 };
 
 /* Off and on by turns. */

@@ -5,12 +5,20 @@
 
 #include "util/base.h"
 
-enum kc_transport_id { KC_TRANSPORT_SHM, KC_TRANSPORT_VERBS, KC_TRANSPORT_TCP, KC_TRANSPORT_COUNT };
+enum kc_transport_id {
+	KC_TRANSPORT_SHM,
+	KC_TRANSPORT_OFI,
+	KC_TRANSPORT_UCX,
+	KC_TRANSPORT_VERBS,
+	KC_TRANSPORT_TCP,
+	KC_TRANSPORT_COUNT
+};
+
 enum kc_module_use { KC_MODULE_AUTO, KC_MODULE_OFF, KC_MODULE_REQUIRE };
 enum kc_copy_choice { KC_COPY_AUTO, KC_COPY_CACHED, KC_COPY_STREAMING };
 enum kc_large_choice { KC_LARGE_AUTO, KC_LARGE_MAPPED, KC_LARGE_PIPELINED, KC_LARGE_CMA };
 
-static const char *const kc_transport_names[] = { "shm", "verbs", "tcp", NULL };
+static const char *const kc_transport_names[] = { "shm", "ofi", "ucx", "verbs", "tcp", NULL };
 
 #define KC_NAMES_LEN 128
 
@@ -47,6 +55,7 @@ struct kc_settings {
 	char interfaces[KC_NAMES_LEN]; /* KCOMM_INTERFACES, with commas and no spaces */
 	int64_t link_timeout_ns; /* KCOMM_LINK_TIMEOUT */
 	struct kc_verbs_settings verbs;
+	char ofi_provider[KC_NAMES_LEN]; /* KCOMM_OFI_PROVIDER, with commas and no spaces */
 };
 
 #define KC_VERBS_DEPTH_MIN 32

@@ -83,6 +83,15 @@
 	X(verbs_read_bytes, "bytes fetched by RDMA read")                                   \
 	X(verbs_written_bytes, "bytes stored by RDMA write")                                \
 	X(verbs_registrations, "buffers registered with the adapter")                       \
+	X(ofi_links, "peers reached through libfabric")                                     \
+	X(ofi_sent_bytes, "bytes sent through it as packets")                               \
+	X(ofi_received_bytes, "bytes received so")                                          \
+	X(ofi_direct_bytes, "other bytes, which went from or into a caller's buffer")       \
+	X(ucx_links, "peers reached through UCX")                                           \
+	X(ucx_sent_bytes, "bytes sent through it as packets")                               \
+	X(ucx_received_bytes, "bytes received so")                                          \
+	X(ucx_direct_bytes, "other bytes, which went from or into a caller's buffer")       \
+	X(stray_messages, "messages through either that came from no present peer")         \
 	X(peers_lost, "peers that died")
 
 struct kc_stats {

@@ -22,7 +22,7 @@
 /* With no port, nothing will ever dial it. */
 static void make_plausible(struct kc_address *address)
 {
-	memset(address->ports, 0, sizeof(address->ports));
+	address->fabric_port = address->tcp_port = 0;
 	kc_address_seal(address);
 }
 

@@ -44,7 +44,7 @@ struct kc_tcp_conn *add_tcp_peer(struct kcomm_ep *ep)
 	struct kc_address address = { 0 };
 	struct kc_peer *peer;
 
-	kc_port(&address, KC_TRANSPORT_TCP) = 1;
+	kc_port_set(&address, KC_TRANSPORT_TCP, 1);
 	kc_address_seal(&address);
 	require(kc_peers_add(ep, &address) == PEER && !kc_peer_get(ep, PEER, &peer));
 	return kc_tcp_conn_of(peer->conn);

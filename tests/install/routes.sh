@@ -29,7 +29,7 @@ hide_optional_libraries() {
 	mkdir pc
 	IFS=: read -ra folders < <(pkg-config --variable pc_path pkg-config)
 	{ find "${folders[@]}" -maxdepth 1 -name '*.pc' 2>/dev/null || true; } | xargs cp -sn -t pc
-	rm -f pc/{OpenCL,cunit,libfabric,libibverbs,librdmacm,pmix}.pc
+	rm -f pc/{OpenCL,cunit,libfabric,libibverbs,librdmacm,pmix,ucx}.pc
 }
 
 from_tarball() {
@@ -55,7 +55,7 @@ from_clone() {
 	quietly autoreconf -i checkout
 	install_from checkout --prefix="$prefix" --libdir="$libdir"
 	[[ -s summary && $(<summary) != *' no: '* ]]
-	ls "$libdir"/kcomm/kcomm-{pmix,tcp,verbs}.so "$libdir/libfabric/libkcomm-fi.so" >/dev/null
+	ls "$libdir"/kcomm/kcomm-{pmix,ofi,tcp,ucx,verbs}.so "$libdir/libfabric/libkcomm-fi.so" >/dev/null
 	echo "ok clone.optional_dependencies_present"
 	"$top/tests/install/use.sh" clone "$prefix/bin" "${libdir%/}"
 }

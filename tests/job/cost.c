@@ -74,7 +74,8 @@ CASE(waiting_is_free, .ranks = { 5 }, .flags = NO_SANITIZER)
 	uint64_t sleeps;
 	int64_t cpu;
 
-	OK(all_to_all(8));
+	/* libfabric fills a pool at the first large send. */
+	OK(all_to_all(over_a_library() ? 64 * KIB : 8));
 	OK(kcomm_barrier(kcomm_world(ep)));
 	meet();
 	if (rank == 2)

@@ -33,7 +33,7 @@ CASE(no_handlers_and_no_threads, .flags = NO_JOIN | NO_SANITIZER, .variants = PL
 	for (int number = 1; number < NSIG; number++)
 		if (!sigaction(number, NULL, &after))
 			CHECK(after.sa_handler == before[number].sa_handler);
-	EQ(self_status("Threads:"), 1);
+	EQ(self_status("Threads:"), 1 + prefers("ucx"));
 }
 
 static const char *target_of(int fd)
@@ -119,7 +119,8 @@ static void use_inherited_endpoint(void)
 	struct kcomm_req req;
 	void *memory;
 
-	GE(inherited.descriptors, open_descriptors());
+	if (!over_a_library())
+		GE(inherited.descriptors, open_descriptors());
 	FAILS(kcomm_send(ep, next, 1, NULL, 0), -ECHILD, "fork");
 	EQ(kcomm_isend(ep, next, 1, NULL, 0, &req), -ECHILD);
 	EQ(kcomm_inject(ep, next, 1, NULL, 0), -ECHILD);

@@ -43,7 +43,8 @@ enum {
 	NO_JOIN = 1 << 4, /* calls join() itself, or not at all */
 	NO_SANITIZER = 1 << 5, /* left out of sanitized builds, whose runtime would spoil it */
 	NETWORK = 1 << 6, /* builds a network, and runs only in that subset: see tests/net */
-	NO_ADAPTER = 1 << 7, /* left out over verbs, whose libraries and pool it would starve */
+	NO_ADAPTER =
+		1 << 7, /* left out over a fabric(), whose libraries and pool it would starve */
 };
 
 enum {
@@ -93,10 +94,14 @@ void join_mixed(void);
 struct kcomm_ep *open_to_ranks(const struct kcomm_attr *attr);
 /* Whether all ranks reach each other so. */
 bool over_shared_memory(void);
-/* The same, but over verbs the ranks are not connected ahead of the case. */
+/* The same, but over a fabric() the ranks are not connected ahead of the case. */
 void join_unlinked(void);
 /* Whether KCOMM_TRANSPORTS puts this one first. */
 bool prefers(const char *transport);
+/* That one, if it is verbs, ofi or ucx; or NULL. */
+const char *fabric(void);
+/* Whether it is ofi or ucx, whose libraries have descriptors and threads of their own. */
+bool over_a_library(void);
 /* kcomm_finalize(), ahead of the end of the case. */
 int leave(void);
 /* The second if TEST_FULL=1. */

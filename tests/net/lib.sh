@@ -15,9 +15,15 @@ if [[ ${TEST_ISOLATED-} != 1 ]]; then
 fi
 ip link set lo up
 
+need_plugin() {
+	[[ -e kcomm-$1.la ]] && return
+	echo "built without the $1 plug-in"
+	exit 77
+}
+
 # job_test LABEL ARGUMENT...: run cases of the job suite, with LABEL before their names.
 job_test() {
-	tests/job/job-test "${@:2}" | sed -uE "s#^(ok|FAIL|skip) #&$1/#"
+	"${job_program:-tests/job/job-test}" "${@:2}" | sed -uE "s#^(ok|FAIL|skip) #&$1/#"
 }
 
 # job_suite LABEL [ARGUMENT...]: those cases; by default a subset, or with TEST_FULL=1 all of them.

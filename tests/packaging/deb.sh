@@ -17,6 +17,7 @@ use_as_member_and_outsider
 
 stencil "${member[@]}" env KCOMM_TRANSPORTS=tcp
 stencil "${member[@]}" env KCOMM_TRANSPORTS=verbs
+stencil "${member[@]}" env KCOMM_TRANSPORTS=ucx UCX_TLS=tcp
 echo "ok plugins"
 "${member[@]}" kcommctl doctor | tee doctor.txt
 [[ $(grep -cE '^(module|tcp|interfaces|rdma) +ok |^memlock +low ' doctor.txt) == 5 ]]
@@ -27,6 +28,7 @@ rdma link delete rxe0
 rdma link delete rxe1
 "${member[@]}" fi_info --provider kcomm >providers
 grep -q '^provider: kcomm' providers
+stencil "${member[@]}" env KCOMM_TRANSPORTS=ofi KCOMM_OFI_PROVIDER=tcp
 echo "ok libfabric"
 [[ $("${member[@]}" kcomm-run -n 2 python3 -c 'import array, kcomm
 count = array.array("i", [1])

@@ -128,6 +128,24 @@ test_rdma() {
 	says rdma no 'connection manager' '^sudo modprobe rdma_ucm$'
 }
 
+test_other_libraries() {
+	mkdir sys
+	examine 0 "${mock[@]}" sys /sys
+	says ofi no 'no Slingshot, EFA or Omni-Path' none
+	says ucx off 'only if' none
+	KCOMM_TRANSPORTS=shm,ofi,ucx,tcp KCOMM_OFI_PROVIDER=tcp UCX_TLS=tcp examine 0
+	if [[ -e ${LD_LIBRARY_PATH%%:*}/kcomm-ofi.so ]]; then
+		says ofi ok 'tcp.* on lo' none
+	else
+		says ofi no 'not installed' kcomm-plugin-ofi
+	fi
+	if [[ -e ${LD_LIBRARY_PATH%%:*}/kcomm-ucx.so ]]; then
+		says ucx ok 'UCX 1' none
+	else
+		says ucx no 'not installed' kcomm-plugin-ucx
+	fi
+}
+
 test_a_missing_plugin() {
 	cp -L "${LD_LIBRARY_PATH%%:*}/libkcomm.so.0" .
 	LD_LIBRARY_PATH=$PWD examine 0

@@ -160,6 +160,8 @@ static const struct check {
 	{ "tcp", check_tcp },
 	{ "interfaces", check_interfaces },
 	{ "rdma", check_rdma },
+	{ "ofi", check_ofi },
+	{ "ucx", check_ucx },
 };
 
 static void add_finding(json_t *rows, const char *name, const struct finding *finding)

@@ -34,5 +34,7 @@ struct finding check_secure_boot(void);
 struct finding check_tcp(void);
 struct finding check_interfaces(void);
 struct finding check_rdma(void);
+struct finding check_ofi(void);
+struct finding check_ucx(void);
 
 #endif

@@ -121,3 +121,45 @@ struct finding check_rdma(void)
 		return found(WORKS, NULL, "tried on %s, of %s", outcome.heard, ports);
 	return why_no_rdma(&outcome, ports, active);
 }
+
+static struct finding try_library(const struct trial *trial, const char *install)
+{
+	struct outcome outcome = run_trial(trial);
+
+	if (outcome.works)
+		return found(WORKS, NULL, "tried with %s", outcome.heard);
+	if (strstr(outcome.cause, "is not installed"))
+		return found(CLOSED, install, "%s", outcome.cause);
+	if (outcome.error == EINVAL)
+		return found(CLOSED, "unset KCOMM_OFI_PROVIDER KCOMM_INTERFACES", "%s",
+			     outcome.cause);
+	return found(CLOSED, strstr(outcome.cause, "RLIMIT_MEMLOCK") ? RAISE_MEMLOCK : NULL, "%s",
+		     outcome.cause);
+}
+
+struct finding check_ofi(void)
+{
+	/* With another network to fall back on, ofi takes only a fabric or a named provider. */
+	bool alone = !setting_has("KCOMM_TRANSPORTS", "tcp") &&
+		     !setting_has("KCOMM_TRANSPORTS", "verbs");
+	struct trial trial = { { alone ? "KCOMM_TRANSPORTS=ofi" : "KCOMM_TRANSPORTS=ofi,tcp" },
+			       .counter = "ofi_links",
+			       .slow_link = true,
+			       .cue = "ofi uses " };
+
+	if (!setting_has("KCOMM_TRANSPORTS", "ofi"))
+		return not_allowed("ofi");
+	return try_library(&trial, INSTALL_PLUGIN("ofi"));
+}
+
+struct finding check_ucx(void)
+{
+	static const struct trial trial = { { "KCOMM_TRANSPORTS=ucx" },
+					    .counter = "ucx_links",
+					    .slow_link = true,
+					    .cue = "ucx uses " };
+
+	if (!setting_has("KCOMM_TRANSPORTS", "ucx"))
+		return found(TURNED_OFF, NULL, "it is used only if KCOMM_TRANSPORTS names it");
+	return try_library(&trial, INSTALL_PLUGIN("ucx"));
+}

@@ -69,9 +69,8 @@ static bool uses_transport(const struct kc_status_page *page, unsigned transport
 /* The transports to its live peers, and then the busy paths among the row's rates. */
 static void set_paths(json_t *row, const struct kc_status_page *page)
 {
-	static const char *const paths[] = {
-		"pipelined", "mapped", "cma", "module", "tcp", "verbs"
-	};
+	static const char *const paths[] = { "pipelined", "mapped", "cma", "module",
+					     "tcp",	  "verbs",  "ofi", "ucx" };
 	char separator = ':';
 	char text[256] = "", *at = text;
 
@@ -112,6 +111,12 @@ static void add_rates(json_t *rows, const struct endpoint *endpoint, const struc
 	set_rate(row, "verbs",
 		 GROWTH(verbs_sent_bytes) + GROWTH(verbs_received_bytes) +
 			 GROWTH(verbs_read_bytes) + GROWTH(verbs_written_bytes),
+		 seconds);
+	set_rate(row, "ofi",
+		 GROWTH(ofi_sent_bytes) + GROWTH(ofi_received_bytes) + GROWTH(ofi_direct_bytes),
+		 seconds);
+	set_rate(row, "ucx",
+		 GROWTH(ucx_sent_bytes) + GROWTH(ucx_received_bytes) + GROWTH(ucx_direct_bytes),
 		 seconds);
 	set_rate(row, "backlogged", GROWTH(backlogged), seconds);
 	set_rate(row, "sleeps", GROWTH(sleeps), seconds);

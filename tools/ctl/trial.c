@@ -38,7 +38,8 @@ static void hear(enum kcomm_log_level level, const char *line, void *context)
 
 	if (cue && !strncmp(line, cue, strlen(cue)))
 		say(rank->outcome.heard, line + strlen(cue));
-	else if (level == KCOMM_LOG_INFO && why && !*rank->outcome.cause)
+	else if ((level == KCOMM_LOG_INFO || level == KCOMM_LOG_WARN) && why &&
+		 !*rank->outcome.cause)
 		say(rank->outcome.cause, why + 2);
 }
 
@@ -76,6 +77,20 @@ static void pass_message(struct rank *rank, struct kcomm_ep *ep, char *buf, char
 	}
 }
 
+/* The first messages go over TCP while another library makes its link. */
+static void await_link(struct rank *rank, struct kcomm_ep *ep)
+{
+	uint64_t links = 0, fallbacks = 0;
+
+	check(rank, kcomm_barrier(kcomm_world(ep)));
+	while (*rank->outcome.heard && !links && !fallbacks) {
+		check(rank, kcomm_progress(ep));
+		check(rank, kcomm_stat(ep, rank->trial->counter, &links));
+		check(rank, kcomm_stat(ep, "fallbacks", &fallbacks));
+		usleep(100);
+	}
+}
+
 static void exchange(struct rank *rank)
 {
 	static char plain[MESSAGE_LEN];
@@ -91,6 +106,8 @@ static void exchange(struct rank *rank)
 	check(rank, kcomm_init(&attr, &ep));
 	if (rank->trial->shared_heap)
 		check(rank, kcomm_alloc(ep, MESSAGE_LEN, &buf));
+	if (rank->trial->slow_link)
+		await_link(rank, ep);
 	for (char fill = 1; fill <= MESSAGES; fill++)
 		pass_message(rank, ep, buf, fill);
 	check(rank, kcomm_stat(ep, rank->trial->counter, &count));

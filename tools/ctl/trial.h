@@ -14,6 +14,7 @@ struct trial {
 	 * is only opened for other nodes, and closed. */
 	const char *counter;
 	bool shared_heap; /* the messages are in kcomm_alloc() memory */
+	bool slow_link; /* once the cue is heard, the counter may take a while */
 	const char *cue; /* the start of a log line that is wanted, or NULL */
 };
 

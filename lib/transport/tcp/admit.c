@@ -42,7 +42,7 @@ int kc_tcp_listen(struct kc_tcp *tcp)
 	    getsockname(tcp->listener, &place.any, &len) ||
 	    epoll_ctl(tcp->epoll_fd, EPOLL_CTL_ADD, tcp->listener, &event))
 		return kc_fail_errno("listen on a TCP port");
-	kc_port(tcp->transport.config.address, KC_TRANSPORT_TCP) = ntohs(place.v4.sin_port);
+	kc_port_set(tcp->transport.config.address, tcp->transport.id, ntohs(place.v4.sin_port));
 	return 0;
 }
 

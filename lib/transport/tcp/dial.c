@@ -14,7 +14,7 @@
 
 static uint16_t port_of(const struct kc_tcp_conn *conn)
 {
-	return kc_port(conn->address, KC_TRANSPORT_TCP);
+	return kc_port(conn->address, conn->conn.transport->id);
 }
 
 static void blame_host(struct kc_tcp_conn *conn, unsigned host, const char *why)

@@ -170,7 +170,7 @@ bool kc_tcp_peek(struct kc_conn *base, struct kc_packet *packet)
 		if (in->tail - in->head < HEADER)
 			return false;
 		memcpy(&frame, in->buf + in->head, HEADER);
-		if (unlikely(frame.kind != KC_FRAME_PACKET || frame.len > KC_BODY_MAX)) {
+		if (unlikely(frame.kind != KC_FRAME_PACKET || frame.len > KC_TCP_BODY_MAX)) {
 			obey(conn, &frame);
 			continue;
 		}

@@ -9,7 +9,7 @@
 
 #define HEADER sizeof(struct kc_frame)
 #define ROOM (KC_TCP_BUFFER - 2 * HEADER) /* the rest is for a SETTLE and a BYE */
-#define BATCH_MAX (KC_TCP_BUFFER - KC_BODY_MAX - 4 * HEADER)
+#define BATCH_MAX (KC_TCP_BUFFER - KC_TCP_BODY_MAX - 4 * HEADER)
 #define FINISH_POLL_NS (2 * KC_MS)
 #define FINISH_DIAL_NS KC_SECOND
 

@@ -285,7 +285,7 @@ static int tcp_open(const struct kc_transport_config *config, struct kc_transpor
 		return kc_fail_errno("allocate the TCP transport");
 	tcp->transport = (struct kc_transport){ .ops = &tcp_ops,
 						.config = *config,
-						.id = KC_TRANSPORT_TCP,
+						.id = config->serves ?: KC_TRANSPORT_TCP,
 						.window = 4 * KC_MIB,
 						.transfer_min = 16 * KC_KIB,
 						.send_max = KC_TCP_LONG_MAX };

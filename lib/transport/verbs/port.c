@@ -97,8 +97,8 @@ int kc_verbs_listen(struct kc_verbs *verbs)
 	kc_hosts_add(address, &verbs->ip);
 	for (unsigned i = kc_hosts_read(address, hosts); i--;) {
 		if (IN6_ARE_ADDR_EQUAL(&hosts[i], &verbs->ip)) {
-			kc_port(address, KC_TRANSPORT_VERBS) =
-				ntohs(rdma_get_src_port(verbs->listener));
+			kc_port_set(address, KC_TRANSPORT_VERBS,
+				    ntohs(rdma_get_src_port(verbs->listener)));
 			return 0;
 		}
 	}

@@ -66,6 +66,16 @@ bool prefers(const char *transport)
 	return !strncasecmp(*transports ? transports : "shm", transport, strlen(transport));
 }
 
+const char *fabric(void)
+{
+	return prefers("verbs") ? "verbs" : prefers("ofi") ? "ofi" : prefers("ucx") ? "ucx" : NULL;
+}
+
+bool over_a_library(void)
+{
+	return prefers("ofi") || prefers("ucx");
+}
+
 bool over_shared_memory(void)
 {
 	return !getenv(NODES_VARIABLE) && prefers("shm");
@@ -79,7 +89,7 @@ static bool selected(const struct job *job)
 		return false;
 	if (job->test->flags & SHM_ONLY && !over_shared_memory())
 		return false;
-	if (job->test->flags & NO_ADAPTER && prefers("verbs"))
+	if (job->test->flags & NO_ADAPTER && fabric())
 		return false;
 	if (job->test->flags & NO_SANITIZER && SANITIZED)
 		return false;
