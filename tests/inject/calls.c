@@ -36,6 +36,7 @@ enum effect { NO_EFFECT, ALLOCATES, PRINTS, REALLOCATES, FREES, MAPS, REMAPS, UN
 	X(free, NOTHING, FREES)                         \
 	X(ftruncate, MINUS_ONE, NO_EFFECT)              \
 	X(getrandom, MINUS_ONE, NO_EFFECT)              \
+	X(glob, MINUS_ONE, NO_EFFECT)                   \
 	X(ioctl, MINUS_ONE, NO_EFFECT)                  \
 	X(listen, MINUS_ONE, NO_EFFECT)                 \
 	X(madvise, MINUS_ONE, NO_EFFECT)                \

@@ -150,6 +150,7 @@ const struct fault faults[] = {
 	{ "access", ENOMEM, .flags = SHORTAGE },
 	{ "dlopen", .error = ELIBACC },
 	{ "getrandom", ENOSYS, .applies = has_no_endpoint },
+	{ "glob", ENOMEM, .flags = SHORTAGE },
 	{ "ioctl", ENOMEM, SHORTAGE, .applies = is_for_module },
 	{ "open", EMFILE, .flags = SHORTAGE },
 	{ "open", ENOMEM, .flags = SHORTAGE },
@@ -222,8 +223,8 @@ static const char infallible[] =
 	"rtnl_route_nexthop_n "
 	/* They fail only for a wrong argument. */
 	"clock_gettime close dladdr dlerror dlsym eventfd_write fcntl fcntl64 free fstat geteuid "
-	"getpagesize getpid getrlimit getrusage getsockname getsockopt munmap pthread_join "
-	"pthread_mutex_* pthread_sigmask sched_yield shutdown sysconf timerfd_settime "
+	"getpagesize getpid getrlimit getrusage getsockname getsockopt globfree munmap "
+	"pthread_join pthread_mutex_* pthread_sigmask sched_yield shutdown sysconf timerfd_settime "
 	/* Only the default log hook calls the first, and only constructors the second. */
 	"dprintf __register_atfork ";
 
