@@ -145,7 +145,9 @@ static void take_stock(struct kc_tcp_conn *conn)
 	else if (proven)
 		conn->doom_ns = 0;
 	else if (count && !conn->doom_ns && conn->timeout_ns != KCOMM_FOREVER)
-		conn->doom_ns = kc_tcp_schedule(kc_tcp_of(conn), kc_now_ns() + conn->timeout_ns);
+		conn->doom_ns = kc_tcp_schedule(
+			kc_tcp_of(conn),
+			kc_now_ns() + (int64_t)kc_min(conn->timeout_ns, INT64_MAX / 2));
 }
 
 void kc_tcp_link_prove(struct kc_tcp_link *link)
