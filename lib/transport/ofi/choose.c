@@ -79,13 +79,13 @@ static const struct fi_info *best_of(const struct fi_info *list,
 	return best;
 }
 
-/* With a NULL provider, any. */
-static struct fi_info *find(const char *provider, const struct kc_interfaces *interfaces,
-			    bool local)
+/* With a NULL provider, any; and with a NULL source, at any address. */
+static struct fi_info *ask(const char *provider, const char *source,
+			   const struct kc_interfaces *interfaces, bool local)
 {
 	struct fi_info *hints = make_hints(provider), *list = NULL, *found = NULL;
 
-	if (hints && !fi_getinfo(API_VERSION, NULL, NULL, 0, hints, &list)) {
+	if (hints && !fi_getinfo(API_VERSION, source, NULL, source ? FI_SOURCE : 0, hints, &list)) {
 		const struct fi_info *best = best_of(list, interfaces, local);
 
 		found = best ? fi_dupinfo(best) : NULL;
@@ -93,6 +93,20 @@ static struct fi_info *find(const char *provider, const struct kc_interfaces *in
 	}
 	fi_freeinfo(hints);
 	return found;
+}
+
+static struct fi_info *find(const char *provider, const struct kc_interfaces *interfaces,
+			    bool local)
+{
+	struct fi_info *found = ask(provider, NULL, interfaces, local), *looped;
+
+	/* libfabric 2 does not list loopback for its tcp. */
+	if (!found || !local || !place_of(found, interfaces, local) ||
+	    strncmp(found->fabric_attr->prov_name, "tcp", strlen("tcp")) != 0)
+		return found;
+	looped = ask(found->fabric_attr->prov_name, "127.0.0.1", interfaces, local);
+	fi_freeinfo(found);
+	return looped;
 }
 
 int kc_ofi_choose(const struct kc_transport_config *config, struct fi_info **chosen)

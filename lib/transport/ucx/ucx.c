@@ -185,10 +185,11 @@ static ucs_status_t open_context(struct ucx *ucx)
 	status = status ?: prefer(config, "RNDV_THRESH", "1k");
 	/* Deaths are not its to notice, and keepalive too would start that handshake early. */
 	status = status ?: prefer(config, "KEEPALIVE_INTERVAL", "inf");
-	/* Or a host that does not answer would hold up every peer. Versions differ in the prefix. */
-	if (!status && !getenv("UCX_TCP_CONN_NB"))
-		status = ucp_config_modify(config, "CONN_NB", "y") ?:
-				 ucp_config_modify(config, "TCP_CONN_NB", "y");
+	/* Or a host that does not answer would hold up every peer. A version takes one of these. */
+	if (!getenv("UCX_TCP_CONN_NB")) {
+		ucp_config_modify(config, "CONN_NB", "y");
+		ucp_config_modify(config, "TCP_CONN_NB", "y");
+	}
 	if (!status && ucx->carrier.config->audience == KC_THIS_NODE)
 		status = prefer(config, "NET_DEVICES", "lo");
 	status = status ?: ucp_init(&params, config, &ucx->context);
