@@ -56,7 +56,8 @@ static void flood_by_three(size_t cap, size_t len)
 CASE(flood_under_the_default_cap, .ranks = { 5 }, .flags = NO_SANITIZER)
 {
 	flood_by_three(64 * MIB, KCOMM_EAGER_LEN);
-	LT(self_status("VmHWM:") * KIB, 80 * MIB);
+	/* libfabric has pools of its own. */
+	LT(self_status("VmHWM:") * KIB, (prefers("ofi") ? 128 : 80) * MIB);
 }
 
 CASE(flood_under_a_set_cap, .ranks = { 5 }, .env = { "KCOMM_UNEXPECTED_MAX=1M" }, .flags = VM)
