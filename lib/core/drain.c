@@ -94,6 +94,7 @@ static kc_noinline void drain_any(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 	uint64_t head;
 	size_t seen = 0, count = 0, bytes = 0;
 	int budget = DRAIN_BUDGET;
+	bool acked = false;
 
 	while (kc_ring_peek(&conn->rx, &head)) {
 		struct kc_packet packet;
@@ -124,12 +125,13 @@ static kc_noinline void drain_any(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 			STAP_PROBE3(kcomm, receive, peer->index, packet.word, packet.len);
 			count++;
 			bytes += packet.len;
-		} else if (meeting == UNWANTED && count) {
+		} else if (meeting == UNWANTED && (count || acked)) {
 			break; /* the caller has news, and may post for this one before it polls again */
 		} else if ((meeting == UNWANTED && kc_store_whole(ep, peer, &packet)) ||
 			   kc_dispatch(ep, peer, packet.control, packet.word, packet.body,
 				       packet.len)) {
 			budget -= SLOW_WEIGHT;
+			acked |= packet.control == KC_ACK;
 			ep->events++;
 		} else {
 			break;

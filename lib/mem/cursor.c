@@ -10,12 +10,17 @@
 
 enum direction { GATHER, SCATTER };
 
+kc_inline const struct iovec *entries_of(const struct kc_cursor *cursor)
+{
+	return cursor->iov.many ?: cursor->iov.few;
+}
+
 void kc_cursor_seek(struct kc_cursor *cursor, size_t pos)
 {
 	/* An iovec's walk catches up with a later position by itself. */
 	if (cursor->layout == KC_IOVEC)
 		while (pos < cursor->iov.start)
-			cursor->iov.start -= cursor->iov.entries[--cursor->iov.index].iov_len;
+			cursor->iov.start -= entries_of(cursor)[--cursor->iov.index].iov_len;
 	cursor->pos = pos;
 }
 
@@ -30,7 +35,7 @@ kc_inline void move(char *buffer, char *flat, size_t len, enum direction directi
 kc_inline void walk_iovec(struct kc_cursor *cursor, char *flat, size_t len,
 			  enum direction direction)
 {
-	const struct iovec *entry = &cursor->iov.entries[cursor->iov.index];
+	const struct iovec *entry = &entries_of(cursor)[cursor->iov.index];
 	size_t skip = cursor->pos - cursor->iov.start;
 
 	cursor->pos += len;
@@ -45,7 +50,7 @@ kc_inline void walk_iovec(struct kc_cursor *cursor, char *flat, size_t len,
 		flat += piece;
 		len -= piece;
 	}
-	cursor->iov.index = entry - cursor->iov.entries;
+	cursor->iov.index = entry - entries_of(cursor);
 	cursor->iov.start = cursor->pos - skip;
 }
 
@@ -124,7 +129,7 @@ size_t kc_cursor_run(struct kc_cursor *cursor, char **at)
 		skip %= len;
 		start += place_of(&cursor->tile, cursor->pos / len).offset;
 	} else if (cursor->layout == KC_IOVEC) {
-		const struct iovec *entries = cursor->iov.entries;
+		const struct iovec *entries = entries_of(cursor);
 
 		while (cursor->pos - cursor->iov.start >= entries[cursor->iov.index].iov_len)
 			cursor->iov.start += entries[cursor->iov.index++].iov_len;

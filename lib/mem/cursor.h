@@ -18,9 +18,10 @@ struct kc_cursor {
 	size_t pos;
 	union {
 		struct {
-			struct iovec *entries; /* the cursor's own copy */
+			struct iovec few[4]; /* the cursor's own copy, if it fits */
+			struct iovec *many; /* or else this */
 			size_t index;
-			size_t start; /* the position at which entries[index] begins */
+			size_t start; /* the position at which that entry begins */
 		} iov;
 		struct kcomm_tile tile; /* with dimensions merged where they adjoin */
 		struct kc_stage *stage;

@@ -26,7 +26,7 @@ static size_t find_runs(const struct iovec *iov, size_t count, struct iovec *run
 
 int kc_cursor_iovec(struct kc_cursor *cursor, const struct iovec *iov, size_t count)
 {
-	struct iovec first = { 0 }, *entries;
+	struct iovec *few = cursor->iov.few;
 	size_t len = 0, runs;
 
 	if (count && !iov)
@@ -40,17 +40,20 @@ int kc_cursor_iovec(struct kc_cursor *cursor, const struct iovec *iov, size_t co
 				       SSIZE_MAX, i);
 	}
 
-	runs = find_runs(iov, count, &first, 1);
-	kc_cursor_plain(cursor, first.iov_base, len);
+	few[0].iov_base = NULL;
+	runs = find_runs(iov, count, few, ARRAY_SIZE(cursor->iov.few));
+	kc_cursor_plain(cursor, few[0].iov_base, len);
 	if (runs <= 1)
 		return 0;
 
-	entries = malloc(runs * sizeof(*entries));
-	if (!entries)
-		return kc_fail_errno("copy an iovec array");
-	find_runs(iov, count, entries, runs);
+	cursor->iov.many = NULL;
+	if (runs > ARRAY_SIZE(cursor->iov.few)) {
+		cursor->iov.many = malloc(runs * sizeof(*few));
+		if (!cursor->iov.many)
+			return kc_fail_errno("copy an iovec array");
+		find_runs(iov, count, cursor->iov.many, runs);
+	}
 	cursor->layout = KC_IOVEC;
-	cursor->iov.entries = entries;
 	cursor->iov.index = 0;
 	cursor->iov.start = 0;
 	return 0;
@@ -150,7 +153,7 @@ int kc_cursor_stage(struct kc_cursor *cursor, struct kcomm_device *device, size_
 void kc_cursor_release(struct kc_cursor *cursor)
 {
 	if (cursor->layout == KC_IOVEC)
-		free(cursor->iov.entries);
+		free(cursor->iov.many);
 	else if (cursor->layout == KC_STAGED)
 		kc_stage_destroy(cursor->stage);
 	cursor->layout = KC_PLAIN;
