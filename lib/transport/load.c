@@ -2,7 +2,7 @@
 /*
  * Loads networks. Left alone, libfabric and UCX install signal handlers, patch the allocator and
  * print, partly from their constructors. Only the environment can stop that, so it holds a few
- * more variables while such a library is first loaded and opened.
+ * more variables while such a library is loaded and opened.
  */
 #include "transport/load.h"
 
@@ -36,9 +36,9 @@ static const char *const manners[KC_TRANSPORT_COUNT][MANNERS_MAX] = {
 	},
 };
 
-static pthread_mutex_t first_lock = PTHREAD_MUTEX_INITIALIZER;
-/* Each is kept for good, since another thread may be reading it. */
-static char **environments[KC_TRANSPORT_COUNT];
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* An environment with room for the manners. None is freed: another thread may be reading it. */
+static char **roomy;
 
 /* libfabric takes long to load, and has providers for networks that verbs and tcp serve better. */
 static bool is_ofi_wanted(const struct kc_settings *settings)
@@ -64,20 +64,26 @@ static bool is_set(const char *assignment)
 static int add_manners(enum kc_transport_id id)
 {
 	size_t count = 0;
-	char **all;
 
 	while (environ && environ[count])
 		count++;
-	all = calloc(count + MANNERS_MAX, sizeof(*all));
-	if (!all)
-		return kc_fail_errno("copy the environment");
-	for (size_t i = 0; i < count; i++)
-		all[i] = environ[i];
-	for (const char *const *manner = manners[id]; *manner; manner++)
-		if (!is_set(*manner))
-			all[count++] = (char *)*manner;
-	environments[id] = all;
-	kc_store_release(&environ, all);
+	if (!roomy || environ != roomy) {
+		char **copy = calloc(count + MANNERS_MAX, sizeof(*copy));
+
+		if (!copy)
+			return kc_fail_errno("copy the environment");
+		for (size_t i = 0; i < count; i++)
+			copy[i] = environ[i];
+		roomy = copy;
+		kc_store_release(&environ, copy);
+	}
+	for (const char *const *manner = manners[id]; *manner; manner++) {
+		if (is_set(*manner))
+			continue;
+		roomy[count + 1] = NULL;
+		kc_store_release(&roomy[count], (char *)*manner);
+		count++;
+	}
 	return 0;
 }
 
@@ -120,16 +126,12 @@ int kc_network_load(enum kc_transport_id id, const struct kc_transport_config *c
 			"there is no Slingshot, EFA or Omni-Path adapter, and KCOMM_OFI_PROVIDER names no provider");
 	if (!manners[id][0])
 		return load(id, *config, transport);
-	pthread_mutex_lock(&first_lock);
-	if (environments[id]) {
-		pthread_mutex_unlock(&first_lock);
-		return load(id, *config, transport);
-	}
+	pthread_mutex_lock(&lock);
 	err = add_manners(id);
 	if (!err) {
 		err = load(id, *config, transport);
 		remove_manners(id);
 	}
-	pthread_mutex_unlock(&first_lock);
+	pthread_mutex_unlock(&lock);
 	return err;
 }
