@@ -28,8 +28,9 @@ static void flood_by_three(size_t cap, size_t len)
 	size_t count = cap / (len + 128);
 
 	if (rank == 0) {
+		PROGRESS_UNTIL(counted("unexpected_peak") > cap / 4);
+		board[2] = 1;
 		EQ(recv_word(4, 0), 44);
-		LT(cap / 4, counted("unexpected_peak"));
 		for (int from = 1; from <= 3; from++)
 			drain(from, count, len);
 		GE(cap, counted("unexpected_peak"));
@@ -45,10 +46,9 @@ static void flood_by_three(size_t cap, size_t len)
 		do {
 			before = kcomm_counter_read(sent);
 			kcomm_counter_wait(sent, count, 100 * MSEC);
-		} while (kcomm_counter_read(sent) > before);
-		board[1] += counted("credit_stalls");
-		if (++board[0] == 3)
-			LT(0, board[1]);
+			board[1] += counted("credit_stalls");
+		} while (kcomm_counter_read(sent) > before || !board[1] || !board[2]);
+		board[0]++;
 		OK(kcomm_counter_wait(sent, count, FOREVER));
 	}
 }
