@@ -54,7 +54,6 @@ kc_inline int proceed(struct kcomm_group *group)
 kc_inline void begin(struct kcomm_group *group, struct kc_op *op)
 {
 	group->op = op;
-	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): what is freed has left the list */
 	kc_group_count(group, op->signature);
 	if (unlikely(group->claims))
 		kc_group_check_claims(group);
@@ -103,6 +102,7 @@ static void advance_group(struct kcomm_group *group)
 		int result;
 
 		if (!group->op) {
+			/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): what is freed has left the list */
 			if (unlikely(op->staging) && !kc_staging_fetch(group, op))
 				return;
 			begin(group, op);

@@ -125,16 +125,17 @@ static kc_noinline void drain_any(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 			STAP_PROBE3(kcomm, receive, peer->index, packet.word, packet.len);
 			count++;
 			bytes += packet.len;
-		} else if (meeting == UNWANTED && (count || acked)) {
-			break; /* the caller has news, and may post for this one before it polls again */
-		} else if ((meeting == UNWANTED && kc_store_whole(ep, peer, &packet)) ||
-			   kc_dispatch(ep, peer, packet.control, packet.word, packet.body,
-				       packet.len)) {
+		} else {
+			/* The caller has news, and may post for this one before it polls again. */
+			if (meeting == UNWANTED && (count || acked))
+				break;
+			if (!(meeting == UNWANTED && kc_store_whole(ep, peer, &packet)) &&
+			    !kc_dispatch(ep, peer, packet.control, packet.word, packet.body,
+					 packet.len))
+				break;
 			budget -= SLOW_WEIGHT;
 			acked |= packet.control == KC_ACK;
 			ep->events++;
-		} else {
-			break;
 		}
 		kc_shm_advance(conn, packet.len);
 		kc_ring_fetch_to_read(conn->rx.ring, conn->rx.next, ++seen);

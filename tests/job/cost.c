@@ -109,7 +109,7 @@ CASE(idle_progress_thread_is_free, .variants = BACKGROUND, .flags = NO_SANITIZER
 	exchange(!rank, 8);
 	cpu = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 	nap(duration);
-	LT(clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu, duration / 100);
+	LT(clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu, allowed(duration / 100));
 }
 
 static void keep_two_cores(void)
