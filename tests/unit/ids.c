@@ -15,6 +15,7 @@ TEST(ids, an_id_lasts_exactly_as_long_as_its_item)
 	struct kc_ids ids = { 0 };
 	uint32_t used = 0;
 
+	CU_ASSERT_EQUAL_FATAL(kc_ids_reserve(&ids, 1), 0);
 	for (size_t step = 0; step < unit_rounds(20000); step++) {
 		__auto_type item = &items[unit_random(ITEMS)];
 
