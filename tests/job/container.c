@@ -119,14 +119,22 @@ CASE(little_locked_memory, .flags = NO_JOIN | NO_ADAPTER)
 	with_locked_memory(64 * KIB);
 }
 
+static void need_small_pools(void)
+{
+	if (prefers("ofi") && strstr(getenv("KCOMM_OFI_PROVIDER") ?: "", "verbs"))
+		skip("libfabric locks 34 MiB for each endpoint");
+}
+
 CASE(usual_locked_memory, .flags = NO_JOIN)
 {
+	need_small_pools();
 	with_locked_memory(8 * MIB);
 }
 
 /* Far more descriptors are sent than the user may have in flight. */
 CASE(all_to_all_with_1024_descriptors, .ranks = { 64 }, .flags = NO_JOIN | NO_SANITIZER)
 {
+	need_small_pools();
 	set_limit(RLIMIT_NOFILE, 1024);
 	drop_root();
 	join();

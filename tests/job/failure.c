@@ -144,8 +144,12 @@ CASE(each_pending_operation_fails_once, .ranks = { 3 }, .variants = NO_CMA, .fla
 			struct kcomm_event event = next_event(cq);
 			struct kcomm_op *op = event.context;
 
-			/* Those that never needed the victim were over before it died. */
-			EQ(event.status.error, op->key && direct ? 0 : -ECONNRESET);
+			/*
+			 * Those that never needed the victim were over before it died. An adapter may
+			 * have found room for the last one.
+			 */
+			if (op != &ops[COUNT(ops) - 1] || !fabric() || event.status.error)
+				EQ(event.status.error, op->key && direct ? 0 : -ECONNRESET);
 			EQ(event.status.peer, VICTIM);
 			if (event.status.error)
 				FAILS(kcomm_explain(ep, &event.status), -ECONNRESET, "has died");
