@@ -220,6 +220,10 @@ void kc_pair_detach(struct kc_conn *conn)
 	struct kc_pair *pair = kc_pair_of(conn);
 	struct kc_hub *hub = pair->hub;
 
+	/* libfabric 1.17 crashes if a connection is closed under a read that then completes. */
+	for (unsigned i = 0; i < KC_LEGS && !pair->over; i++)
+		if (pair->ours[i].transfer)
+			kc_bulk_withdraw(conn, pair->ours[i].transfer);
 	/* What the side has room for still arrives. */
 	kc_pair_finish(conn);
 	hub->side->ops->detach(pair->side);
