@@ -88,10 +88,9 @@ from mpi4py import MPI
 for ep in kcomm.init(comm=MPI.COMM_WORLD.Split(0, -MPI.COMM_WORLD.rank)), kcomm.init():
     ranks = bytearray(2)
     ep.world.allgather(bytes([MPI.COMM_WORLD.rank]), ranks)
-    if ep.rank == 0:
-        print(*ranks, flush=True)
-    MPI.COMM_WORLD.Barrier()'
-	same "$(sort out | paste -sd,)" "0 1,1 0"
+    if MPI.COMM_WORLD.rank == 0:
+        print(*ranks)'
+	same "$(paste -sd, out)" "1 0,0 1"
 }
 
 test_train_matches_scikit_learn() {
