@@ -99,7 +99,7 @@ int kcomm_isend(struct kcomm_ep *ep, int peer, uint64_t tag, const void *buf, si
 		struct kcomm_req *req)
 {
 	if (likely(req && kc_try_send(ep, kc_fast_peer(ep, peer), KC_MESSAGE, tag, buf, len,
-				      KC_RING_INLINE, req)))
+				      KC_RING_WIDE, req)))
 		return 0;
 	return isend_slow(ep, peer, tag, buf, len, req);
 }
@@ -121,7 +121,7 @@ int kcomm_send(struct kcomm_ep *ep, int index, uint64_t tag, const void *buf, si
 	struct kc_peer *peer = kc_fast_peer(ep, index);
 
 	if (likely(peer && !ep->in_handler &&
-		   kc_try_send(ep, peer, KC_MESSAGE, tag, buf, len, KC_RING_INLINE, NULL)))
+		   kc_try_send(ep, peer, KC_MESSAGE, tag, buf, len, KC_RING_WIDE, NULL)))
 		return 0;
 	return send_slow(ep, index, tag, buf, len);
 }
@@ -136,8 +136,8 @@ static kc_noinline int inject_slow(struct kcomm_ep *ep, int peer, uint32_t contr
 
 int kcomm_inject(struct kcomm_ep *ep, int peer, uint64_t tag, const void *buf, size_t len)
 {
-	if (likely(kc_try_send(ep, kc_fast_peer(ep, peer), KC_MESSAGE, tag, buf, len,
-			       KC_RING_INLINE, NULL)))
+	if (likely(kc_try_send(ep, kc_fast_peer(ep, peer), KC_MESSAGE, tag, buf, len, KC_RING_WIDE,
+			       NULL)))
 		return 0;
 	return inject_slow(ep, peer, KC_MESSAGE, tag, buf, len);
 }
@@ -148,7 +148,7 @@ int kcomm_am_inject(struct kcomm_ep *ep, int peer, unsigned id, const void *buf,
 
 	if (unlikely(id >= KCOMM_AM_IDS))
 		return kc_fail_am_id(id);
-	if (likely(kc_try_send(ep, kc_fast_peer(ep, peer), control, 0, buf, len, KC_RING_INLINE,
+	if (likely(kc_try_send(ep, kc_fast_peer(ep, peer), control, 0, buf, len, KC_RING_WIDE,
 			       NULL)))
 		return 0;
 	return inject_slow(ep, peer, control, 0, buf, len);

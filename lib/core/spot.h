@@ -27,7 +27,7 @@ kc_inline void *kc_or_empty(const void *buf, size_t len)
 /* ---- Sending ---- */
 
 /*
- * True if the message is in the ring, and req, if any, complete. With max at KC_RING_INLINE
+ * True if the message is in the ring, and req, if any, complete. With max at KC_RING_WIDE
  * its only call is its last act, so the caller saves no register. data may be NULL.
  */
 kc_inline bool kc_try_send_with(struct kcomm_ep *ep, struct kc_peer *peer, uint32_t control,
@@ -46,8 +46,8 @@ kc_inline bool kc_try_send_with(struct kcomm_ep *ep, struct kc_peer *peer, uint3
 	if (unlikely(credit < 0))
 		return false;
 	if (!likely(brief) || unlikely(conn->tx.next == conn->tx.limit)) {
-		body = max == KC_RING_INLINE ? kc_ring_reserve(&conn->tx, front + len) :
-					       kc_reserve(peer, front + len);
+		body = max == KC_RING_WIDE ? kc_ring_reserve_held(&conn->tx, front + len) :
+					     kc_reserve(peer, front + len);
 		if (unlikely(!body))
 			return false;
 	}

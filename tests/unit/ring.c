@@ -103,7 +103,7 @@ static bool receive_one(void)
 		CU_ASSERT(!packet.control && tiny.word == packet.word && tiny.len == packet.len &&
 			  tiny.body == packet.body);
 	} else {
-		CU_ASSERT(packet.control || packet.len > KC_RING_INLINE);
+		CU_ASSERT(packet.control || !kc_ring_holds(rx.next, packet.len));
 	}
 	if (kc_ring_advance(&rx, packet.len))
 		kc_ring_return(&rx);
@@ -113,7 +113,7 @@ static bool receive_one(void)
 
 static size_t random_len(unsigned kinds)
 {
-	static const size_t most[] = { KC_RING_INLINE, 200, 2 * KC_LANE_MIN, KC_BODY_MAX };
+	static const size_t most[] = { KC_RING_INLINE, KC_LINE, 200, 2 * KC_LANE_MIN, KC_BODY_MAX };
 
 	return unit_random(most[unit_random(kinds)] + 1);
 }
@@ -128,7 +128,7 @@ static void run_traffic(uint32_t start)
 
 		while (receive_one() && unit_random(200))
 			;
-		while (count && send_either(random_len(1 + round % 4)))
+		while (count && send_either(random_len(1 + round % 5)))
 			count--;
 		/* A sender is never refused by a receiver that has nothing left to read. */
 		CU_ASSERT(!count || received < sent);
@@ -142,25 +142,33 @@ static void run_traffic(uint32_t start)
 TEST(ring, loses_nothing_across_each_wrap)
 {
 	static const uint32_t wraps[] = { 1U << 16, 1U << 31, 0 };
-	static const uint32_t below[] = { 0, 2, KC_RING_HALVES - 2, KC_RING_HALVES, 1000 };
+	static const uint32_t below[] = { 0, 4, KC_RING_HALVES - 4, KC_RING_HALVES, 1000 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(wraps); i++)
 		for (size_t k = 0; k < ARRAY_SIZE(below); k++)
 			run_traffic(wraps[i] - below[k]);
 }
 
+/* A lap of wide packets, whose bodies hold the heads that their halves will have on the next. */
+static void lay_lures(void)
+{
+	for (unsigned i = 0; i < KC_RING_HALVES / KC_LINE_HALVES; i++) {
+		CU_ASSERT(send_one(KC_RING_WIDE) && receive_one());
+		for (uint32_t half = tx.next - KC_LINE_HALVES + 1; half != tx.next; half++)
+			kc_ring_slot(&ring, half)->head =
+				KC_HEAD_BRIEF | (uint16_t)(half + KC_RING_HALVES);
+	}
+}
+
 TEST(ring, an_old_body_is_not_taken_for_a_head)
 {
 	open_ring(KC_RING_START);
-	for (unsigned i = 0; i < KC_RING_SLOTS; i++) {
-		/* What the second half's head will be on the next lap. */
-		uint64_t lure = KC_HEAD_BRIEF | (uint16_t)(tx.next + 1 + KC_RING_HALVES);
-
-		CU_ASSERT(send_one(KC_RING_INLINE) && receive_one());
-		memcpy(kc_ring_slot(&ring, tx.next - 2)->body, &lure, sizeof(lure));
+	lay_lures();
+	while (tx.next - KC_RING_START < 2 * KC_RING_HALVES) {
+		CU_ASSERT(send_either(unit_random(2) ? KC_RING_BRIEF : random_len(2)));
+		CU_ASSERT(receive_one());
+		CU_ASSERT_FATAL(kc_ring_empty(&rx));
 	}
-	CU_ASSERT(send_brief(8) && receive_one());
-	CU_ASSERT(kc_ring_empty(&rx));
 }
 
 TEST(ring, refuses_a_body_out_of_bounds)

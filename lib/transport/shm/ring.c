@@ -60,7 +60,7 @@ bool kc_ring_return(struct kc_ring_rx *rx)
 		kc_store_release(&ring->bytes_read[i], rx->read[i]);
 		rx->returned[i] = rx->read[i];
 	}
-	kc_store_release(&ring->slots_read, rx->next & ~1U);
+	kc_store_release(&ring->slots_read, rx->next & -KC_LINE_HALVES);
 	rx->due = rx->next + KC_RING_BATCH;
 	/* Pairs with kc_shm_arm(): it sees this space, or this sees its wish. */
 	kc_fence();

@@ -2,19 +2,20 @@
 /*
  * The ring that carries one sender's packets to one receiver.
  *
- * A packet is a 32-byte slot. A body of up to 16 bytes lies in the slot; a longer one in
- * the ring's data area, or in a lane that the sender has lent from its home segment.
+ * A packet is a 32-byte slot. A body of up to 16 bytes lies in the slot, and from the first slot
+ * of a cache line, one of up to 48 runs on through the second. Any other lies in the ring's data
+ * area, or in a lane that the sender has lent from its home segment.
  *
  * The rate of small messages is set by cache lines, so a brief packet takes half a slot:
  * up to 8 bytes, with no control and a 32-bit word, or with no word. Positions count halves.
- * Whoever writes a first half clears the second, and fills it with a gap if the next packet
- * is a whole one, so that an old body is never taken for a head.
+ * A whole packet that follows a first half publishes itself, and then a gap in the second.
+ * Every other packet clears the next head in its line, so that an old body is never taken for one.
  *
  * Publishing. The sender writes the body, then the slot's head with release order. The
  * head holds the packet's number, so the receiver polls the slot itself, with acquire
  * order, and no index is shared.
  *
- * Returning space. In batches, the receiver stores how far it has read, with release
+ * Returning space. In batches, the receiver stores how many lines it has read, with release
  * order; the sender loads that, with acquire order, only when it has run out.
  *
  * Waking. After publishing, the sender loads `attention`:
@@ -37,6 +38,7 @@
 #define KC_RING_SLOTS 256
 #define KC_RING_HALVES (2 * KC_RING_SLOTS)
 #define KC_RING_INLINE 16
+#define KC_RING_WIDE 48
 #define KC_RING_BRIEF 8
 #define KC_RING_GAP UINT32_MAX /* the control of a packet that is to be skipped */
 #define KC_RING_DATA (51 * KC_KIB) /* the page left untouched pays for a peer's private state */
@@ -135,7 +137,7 @@ struct kc_ring_rx {
 	uint32_t expected_len;
 };
 
-/* The sender sets up a zeroed ring; the receiver joins with the same start, which is even. */
+/* The sender sets up a zeroed ring; the receiver joins with the same start, that of a line. */
 void kc_ring_tx_init(struct kc_ring_tx *tx, struct kc_ring *ring, uint32_t start);
 void kc_ring_rx_init(struct kc_ring_rx *rx, struct kc_ring *ring, uint32_t start);
 /* Takes in the space that the receiver has returned. */
@@ -155,6 +157,24 @@ kc_inline uint32_t kc_ring_whole(const struct kc_ring_tx *tx)
 	return (tx->next + 1) & ~1U;
 }
 
+/* Whether a whole packet at this position holds its own body. */
+kc_inline bool kc_ring_holds(uint32_t number, size_t len)
+{
+	return len <= KC_RING_INLINE || (len <= KC_RING_WIDE && !(number % KC_LINE_HALVES));
+}
+
+/* The halves that such a packet takes. */
+kc_inline unsigned kc_ring_span(size_t len)
+{
+	return len <= KC_RING_INLINE ? 2 : KC_LINE_HALVES;
+}
+
+kc_inline void *kc_ring_body(struct kc_slot *slot)
+{
+	return (char *)slot + offsetof(struct kc_slot, body);
+}
+
+/* The limit is at the end of a line, so a first slot comes with the second. */
 kc_inline bool kc_ring_has_slot(const struct kc_ring_tx *tx)
 {
 	return tx->limit - tx->next > 1;
@@ -180,13 +200,21 @@ kc_inline void *kc_ring_reserve_in(struct kc_ring_tx *tx, unsigned which, size_t
 	return area->base + offset;
 }
 
+/* Room for a body in its packet, or NULL. */
+kc_inline void *kc_ring_reserve_held(struct kc_ring_tx *tx, size_t len)
+{
+	if (unlikely(!kc_ring_has_slot(tx)) || !kc_ring_holds(kc_ring_whole(tx), len))
+		return NULL;
+	return kc_ring_body(kc_ring_slot(tx->ring, kc_ring_whole(tx)));
+}
+
 /* Room for a body, or NULL until the transport finds more. Nothing is taken until a publish. */
 kc_inline void *kc_ring_reserve(struct kc_ring_tx *tx, size_t len)
 {
-	if (unlikely(!kc_ring_has_slot(tx)))
-		return NULL;
-	if (len <= KC_RING_INLINE)
-		return kc_ring_slot(tx->ring, kc_ring_whole(tx))->body;
+	void *held = kc_ring_reserve_held(tx, len);
+
+	if (held || unlikely(!kc_ring_has_slot(tx)))
+		return held;
 	return kc_ring_reserve_in(tx, len < KC_LANE_MIN ? KC_AREA_DATA : KC_AREA_LANE, len);
 }
 
@@ -237,24 +265,27 @@ kc_inline bool kc_ring_is_unwatched(struct kc_ring *ring)
 kc_inline bool kc_ring_publish(struct kc_ring_tx *tx, uint32_t control, uint64_t word, size_t len)
 {
 	struct kc_ring *ring = tx->ring;
-	uint32_t number = kc_ring_whole(tx);
+	uint32_t gap = tx->next, number = kc_ring_whole(tx);
 	struct kc_slot *slot = kc_ring_slot(ring, number);
 	struct kc_area *area = &tx->areas[tx->reserved.area];
+	bool holds = kc_ring_holds(number, len);
 
-	if (number != tx->next)
-		kc_store_release(&kc_ring_slot(ring, tx->next)->head,
-				 (uint64_t)KC_RING_GAP << 32 | KC_HEAD_BRIEF | KC_HEAD_CONTROL |
-					 (uint16_t)tx->next);
-	tx->next = number + 2;
-	if (len > KC_RING_INLINE) {
+	tx->next = number + (holds ? kc_ring_span(len) : 2);
+	if (tx->next % KC_LINE_HALVES)
+		kc_store(&slot[1].head, 0);
+	if (!holds) {
 		area->written = tx->reserved.end;
 		area->offset = tx->reserved.offset + kc_round_up(len, KC_LINE);
 		slot->place = tx->reserved;
 	}
 	slot->word = word;
-	/* Pairs with kc_ring_peek(). */
+	/* Both pair with kc_ring_peek(). */
 	kc_store_release(&slot->head, (uint64_t)control << 32 | len << 16 | (uint16_t)number);
-	if (len <= KC_RING_INLINE)
+	if (gap != number)
+		kc_store_release(&kc_ring_slot(ring, gap)->head,
+				 (uint64_t)KC_RING_GAP << 32 | KC_HEAD_BRIEF | KC_HEAD_CONTROL |
+					 (uint16_t)gap);
+	if (holds)
 		kc_ring_fetch_to_write(ring, number);
 	/* The next body's lines were the receiver's last. Fetch them while it is busy. */
 	if (len >= KC_LANE_MIN && kc_ring_stores(tx, len) == KC_CACHED)
@@ -277,8 +308,8 @@ kc_inline bool kc_ring_push_brief(struct kc_ring_tx *tx, uint32_t control, uint6
 	struct kc_slot *half = kc_ring_slot(ring, number);
 	uint64_t top = control ? (uint64_t)control << 32 | KC_HEAD_CONTROL : word << 32;
 
-	/* No odd position matches a zero. In a second half, this clears its own head. */
-	kc_store(&kc_ring_slot(ring, number | 1)->head, 0);
+	/* No position inside a line matches a zero. The last of a line clears its own head. */
+	kc_store(&kc_ring_slot(ring, number + !!(tx->next % KC_LINE_HALVES))->head, 0);
 	kc_copy_tiny(&half->word, body, len);
 	/* Pairs with kc_ring_peek(). */
 	kc_store_release(&half->head, top | KC_HEAD_BRIEF | len << 16 | (uint16_t)number);
@@ -312,7 +343,7 @@ kc_inline void kc_ring_expect(const struct kc_ring_rx *rx, bool far)
 }
 
 /*
- * The packet at `number`, if it has come, has no control, and lies wholly in its slot.
+ * The packet at `number`, if it has come, has no control, and holds its own body.
  * Returns the halves that it takes, or else 0.
  */
 kc_inline unsigned kc_ring_peek_tiny(struct kc_ring *ring, uint32_t number,
@@ -330,10 +361,10 @@ kc_inline unsigned kc_ring_peek_tiny(struct kc_ring *ring, uint32_t number,
 		*packet = (struct kc_packet){ 0, brief_len, rest >> 32, &slot->word };
 		return 1;
 	}
-	if (len > KC_RING_INLINE)
+	if (!kc_ring_holds(number, len))
 		return 0;
-	*packet = (struct kc_packet){ 0, len, slot->word, slot->body };
-	return 2;
+	*packet = (struct kc_packet){ 0, len, slot->word, kc_ring_body(slot) };
+	return kc_ring_span(len);
 }
 
 /* The packet whose head was peeked. False if its body is out of bounds. */
@@ -352,8 +383,8 @@ kc_inline bool kc_ring_read(const struct kc_ring_rx *rx, uint64_t head, struct k
 	packet->control = head >> 32;
 	packet->len = (uint16_t)(head >> 16);
 	packet->word = slot->word;
-	packet->body = slot->body;
-	if (packet->len <= KC_RING_INLINE)
+	packet->body = kc_ring_body(slot);
+	if (kc_ring_holds(rx->next, packet->len))
 		return true;
 
 	area = kc_load(&slot->place.area) % KC_AREAS;
@@ -376,16 +407,18 @@ kc_inline bool kc_ring_advance(struct kc_ring_rx *rx, size_t len)
 	const struct kc_place *place = &slot->place;
 	uint32_t area;
 
-	rx->next += kc_load(&slot->head) & KC_HEAD_BRIEF ? 1 : 2;
-	if (len > KC_RING_INLINE) {
-		area = kc_load(&place->area) % KC_AREAS;
-		rx->read[area] = place->end;
-		rx->expected = rx->base[area] + place->offset + kc_round_up(len, KC_LINE);
-		rx->expected_len = len;
-		if (rx->read[area] - rx->returned[area] >=
-		    (area == KC_AREA_LANE ? KC_LANE_BATCH : KC_DATA_BATCH))
-			return true;
+	if (kc_ring_holds(rx->next, len)) {
+		rx->next += kc_load(&slot->head) & KC_HEAD_BRIEF ? 1 : kc_ring_span(len);
+		return kc_ring_is_due(rx, rx->next);
 	}
+	rx->next += 2;
+	area = kc_load(&place->area) % KC_AREAS;
+	rx->read[area] = place->end;
+	rx->expected = rx->base[area] + place->offset + kc_round_up(len, KC_LINE);
+	rx->expected_len = len;
+	if (rx->read[area] - rx->returned[area] >=
+	    (area == KC_AREA_LANE ? KC_LANE_BATCH : KC_DATA_BATCH))
+		return true;
 	return kc_ring_is_due(rx, rx->next);
 }
 
