@@ -8,6 +8,7 @@
 
 #define DRAIN_BUDGET 256 /* small messages from one ring before the others get a turn */
 #define SLOW_WEIGHT 8
+#define PLAIN_FLAGS (KC_REQ_TELLS | KC_REQ_OWNED | KC_REQ_MASKED | KC_REQ_INDEXED)
 
 /* The commonest case: a bare message meets a plain receive, whose flags are among `allowed`. */
 kc_inline struct kc_req *fill_oldest(struct kc_entry *entry, const struct kc_packet *packet,
@@ -24,17 +25,22 @@ kc_inline struct kc_req *fill_oldest(struct kc_entry *entry, const struct kc_pac
 	return req;
 }
 
-kc_inline bool deliver_bare(struct kcomm_ep *ep, struct kc_entry *entry,
-			    const struct kc_packet *packet, bool far)
-{
-	struct kc_req *req = fill_oldest(entry, packet, KC_REQ_TELLS | KC_REQ_OWNED, far);
-
-	if (req)
-		kc_complete_well(ep, req);
-	return req;
-}
-
 enum meeting { UNWANTED, UNUSUAL, MET };
+
+kc_inline enum meeting deliver_bare(struct kcomm_ep *ep, struct kc_peer *peer,
+				    const struct kc_packet *packet, bool far)
+{
+	struct kc_entry *entry =
+		kc_table_seek(&peer->table, kc_key_of(kc_top_of(packet->control)), packet->word);
+	struct kc_found found = { entry->posted, &entry->posted };
+
+	if (unlikely(!found.req))
+		return UNWANTED;
+	if (unlikely(!fill_oldest(entry, packet, KC_REQ_TELLS | KC_REQ_OWNED, far)))
+		return kc_meet_whole(ep, peer, found, *packet) ? MET : UNUSUAL;
+	kc_complete_well(ep, found.req);
+	return MET;
+}
 
 /* The next commonest: there are wildcards, or the message has its immediate word. */
 kc_inline enum meeting deliver_whole(struct kcomm_ep *ep, struct kc_peer *peer,
@@ -47,14 +53,16 @@ kc_inline enum meeting deliver_whole(struct kcomm_ep *ep, struct kc_peer *peer,
 
 	if (unlikely(!req))
 		return UNWANTED;
-	if (unlikely(req->flags & ~(KC_REQ_TELLS | KC_REQ_OWNED | KC_REQ_MASKED | KC_REQ_INDEXED) ||
-		     packet->len < front || packet->len - front > req->status.len))
+	if (likely(!(req->flags & ~PLAIN_FLAGS) && packet->len >= front &&
+		   packet->len - front <= req->status.len)) {
+		kc_match_unpost_from(&ep->match, found.ring, req);
+		kc_unpack_whole(req, peer, packet, req->status.buf);
+		kc_complete_well(ep, req);
+	} else if (!kc_meet_whole(ep, peer, found, *packet)) {
 		return UNUSUAL;
-	kc_match_unpost_from(&ep->match, found.ring, req);
-	kc_unpack_whole(req, peer, packet, req->status.buf);
+	}
 	if (front)
 		ep->stats->eager_received_bytes -= front; /* account() adds the whole packet */
-	kc_complete_well(ep, req);
 	return MET;
 }
 
@@ -105,12 +113,7 @@ static kc_noinline void drain_any(struct kcomm_ep *ep, struct kc_shm_conn *conn)
 			break;
 		}
 		if (likely(kc_is_bare(packet.control, KC_MESSAGE) && !ep->match.wild)) {
-			struct kc_entry *entry = kc_table_seek(
-				&peer->table, kc_key_of(kc_top_of(packet.control)), packet.word);
-
-			meeting = unlikely(!entry->posted) ? UNWANTED :
-				  deliver_bare(ep, entry, &packet, conn->tx.distance.far) ? MET :
-											    UNUSUAL;
+			meeting = deliver_bare(ep, peer, &packet, conn->tx.distance.far);
 		} else if (kc_is_whole(packet.control)) {
 			meeting = deliver_whole(ep, peer, &packet);
 		} else if (packet.control == KC_RING_GAP) {

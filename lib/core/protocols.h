@@ -110,6 +110,9 @@ bool kc_may_be_fetched(const struct kc_req *req);
 void kc_abandon(struct kcomm_ep *ep, struct kc_req *req);
 
 /* recv.c */
+/* Gives a whole message to a receive that is scattered or multiple, if it fits. */
+bool kc_meet_whole(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_found found,
+		   struct kc_packet packet);
 /* Ends a posted receive or probe that has met no message. */
 void kc_recv_fail(struct kcomm_ep *ep, struct kc_req *req, int peer, int error);
 void kc_recv_part_done(struct kcomm_ep *ep, struct kc_req *whole);

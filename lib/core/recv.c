@@ -84,29 +84,59 @@ static void close_multi(struct kcomm_ep *ep, struct kc_req *whole, int error)
 
 enum outcome { NO_MEMORY = -ENOMEM, PASSED, TAKEN, TAKEN_LAST };
 
+kc_inline size_t room_in(const struct kc_req *whole)
+{
+	return whole->work->cursor.len - whole->work->cursor.pos;
+}
+
+kc_inline void *take_room(struct kc_req *whole, size_t len)
+{
+	struct kc_cursor *cursor = &whole->work->cursor;
+	void *at = cursor->base + cursor->pos;
+
+	cursor->pos += kc_min(kc_round_up(kc_max(len, 1), MULTI_ALIGN), room_in(whole));
+	return at;
+}
+
+kc_inline enum outcome close_if_full(struct kcomm_ep *ep, struct kc_req *whole)
+{
+	if (likely(room_in(whole) >= kc_max(whole->work->multi.min_free, 1)))
+		return TAKEN;
+	close_multi(ep, whole, 0);
+	return TAKEN_LAST;
+}
+
 static enum outcome deliver_part(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_req *whole,
 				 const struct kc_envelope *envelope)
 {
-	struct kc_work *work = whole->work;
-	struct kc_cursor *cursor = &work->cursor;
-	size_t left = cursor->len - cursor->pos, len = kc_min(envelope->offer.len, left);
+	size_t len = kc_min(envelope->offer.len, room_in(whole));
 	struct kc_req *part;
 
-	if (envelope->offer.len > left && cursor->pos) {
+	if (len < envelope->offer.len && whole->work->cursor.pos) {
 		close_multi(ep, whole, 0);
 		return PASSED;
 	}
 	if (kc_req_start_part(ep, whole, &part))
 		return NO_MEMORY;
-	part->status.buf = cursor->base + cursor->pos;
+	part->status.buf = take_room(whole, len);
 	part->status.len = len;
-	cursor->pos += kc_min(kc_round_up(kc_max(len, 1), MULTI_ALIGN), left);
-	work->multi.parts++;
+	whole->work->multi.parts++;
 	deliver(ep, peer, part, envelope);
-	if (cursor->len - cursor->pos >= kc_max(work->multi.min_free, 1))
-		return TAKEN;
-	close_multi(ep, whole, 0);
-	return TAKEN_LAST;
+	return close_if_full(ep, whole);
+}
+
+kc_inline bool deliver_whole_part(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_req *whole,
+				  const struct kc_packet *packet, size_t len)
+{
+	struct kc_req *part;
+
+	if (len > room_in(whole) || kc_req_start_part(ep, whole, &part))
+		return false;
+	kc_unpack_whole(part, peer, packet, take_room(whole, len));
+	part->status.flags |= KCOMM_MORE;
+	kc_tell(ep, part);
+	close_if_full(ep, whole);
+	return true;
 }
 
 /* ---- A message meets a request ---- */
@@ -126,6 +156,28 @@ static enum outcome meet(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_re
 	describe(req, peer, envelope);
 	kc_complete(ep, req, 0);
 	return PASSED;
+}
+
+bool kc_meet_whole(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_found found,
+		   struct kc_packet packet)
+{
+	size_t front = kc_front_of(&packet), len = packet.len - front;
+	struct kc_req *req = found.req;
+	void *buf = req->status.buf;
+
+	if (!(req->flags & KC_REQ_WORK) || packet.len < front)
+		return false;
+	if (req->flags & KC_REQ_MULTI)
+		return deliver_whole_part(ep, peer, req, &packet, len);
+	if (kc_is_staged(req->work) || len > req->status.len)
+		return false;
+	kc_match_unpost_from(&ep->match, found.ring, req);
+	kc_unpack_whole(req, peer, &packet, NULL);
+	req->status.buf = buf;
+	kc_cursor_scatter(&req->work->cursor, (const char *)packet.body + front, len);
+	kc_work_free(ep, req->work);
+	kc_complete_well(ep, req);
+	return true;
 }
 
 /* Needs room for one more claim. */

@@ -6,33 +6,33 @@
 #include "mem/stage.h"
 #include "util/log.h"
 
-/* Drops empty entries and joins adjacent ones. Stores up to room runs, and counts them all. */
-static size_t find_runs(const struct iovec *iov, size_t count, struct iovec *runs, size_t room)
+/* Drops empty entries and joins adjacent ones. runs has room for them all. */
+kc_inline size_t find_runs(const struct iovec *iov, size_t count, struct iovec *runs)
 {
 	const char *end = NULL;
 	size_t found = 0;
 
-	for (size_t i = 0; i < count; i++) {
-		if (!iov[i].iov_len)
+	for (const struct iovec *entry = iov; entry < iov + count; entry++) {
+		if (!entry->iov_len)
 			continue;
-		if (iov[i].iov_base != end && found++ < room)
-			runs[found - 1] = (struct iovec){ .iov_base = iov[i].iov_base };
-		if (found <= room)
-			runs[found - 1].iov_len += iov[i].iov_len;
-		end = (const char *)iov[i].iov_base + iov[i].iov_len;
+		if (entry->iov_base == end)
+			runs[found - 1].iov_len += entry->iov_len;
+		else
+			runs[found++] = *entry;
+		end = (const char *)entry->iov_base + entry->iov_len;
 	}
 	return found;
 }
 
 int kc_cursor_iovec(struct kc_cursor *cursor, const struct iovec *iov, size_t count)
 {
-	struct iovec *few = cursor->iov.few;
-	size_t len = 0, runs;
+	struct iovec *runs = cursor->iov.few;
+	size_t len = 0;
 
 	if (count && !iov)
 		return kc_fail(-EINVAL, "the iovec array is NULL, but has %zu entries", count);
 	for (size_t i = 0; i < count; i++) {
-		if (iov[i].iov_len && !iov[i].iov_base)
+		if (unlikely(!iov[i].iov_base && iov[i].iov_len))
 			return kc_fail(-EINVAL, "iovec entry %zu is NULL, but has %zu bytes", i,
 				       iov[i].iov_len);
 		if (__builtin_add_overflow(len, iov[i].iov_len, &len) || len > PTRDIFF_MAX)
@@ -40,18 +40,18 @@ int kc_cursor_iovec(struct kc_cursor *cursor, const struct iovec *iov, size_t co
 				       SSIZE_MAX, i);
 	}
 
-	few[0].iov_base = NULL;
-	runs = find_runs(iov, count, few, ARRAY_SIZE(cursor->iov.few));
-	kc_cursor_plain(cursor, few[0].iov_base, len);
-	if (runs <= 1)
-		return 0;
-
 	cursor->iov.many = NULL;
-	if (runs > ARRAY_SIZE(cursor->iov.few)) {
-		cursor->iov.many = malloc(runs * sizeof(*few));
-		if (!cursor->iov.many)
+	if (count > ARRAY_SIZE(cursor->iov.few)) {
+		runs = cursor->iov.many = malloc(count * sizeof(*runs));
+		if (!runs)
 			return kc_fail_errno("copy an iovec array");
-		find_runs(iov, count, cursor->iov.many, runs);
+	}
+	runs[0].iov_base = NULL;
+	count = find_runs(iov, count, runs);
+	kc_cursor_plain(cursor, runs[0].iov_base, len);
+	if (count <= 1) {
+		free(cursor->iov.many);
+		return 0;
 	}
 	cursor->layout = KC_IOVEC;
 	cursor->iov.index = 0;
