@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# Reports each #include, in the files given, that reaches into a layer above the file's own.
+# Reports each #include, in the files given, that reaches a layer above the file's own or beside it.
 
 BEGIN {
 	# A folder of lib/ may include itself and those of a lower rank.
@@ -14,23 +14,36 @@ BEGIN {
 	# and status page, and the launcher serves the protocol that lib/boot speaks.
 	client["examples"] = client["include"] = client["kmod"] = client["provider"] = client["python"] = " "
 	client["tools"] = " util boot "
+
+	# The folders of lib/transport that others may include. Core calls shm inline.
+	open_to["net"] = " tcp verbs ofi "
+	open_to["carrier"] = " ofi ucx "
+	open_to["shm"] = " core "
 }
 
 FNR == 1 {
 	split(FILENAME, path, "/")
 	layer = path[1] == "lib" ? path[2] : path[1]
+	part = layer == "transport" ? path[3] : layer
 	if (path[1] == "lib" && !(layer in rank) && !(layer in client))
 		complain("lib/" layer " has no place in scripts/layers.awk")
 }
 
-/^[ \t]*#[ \t]*include[ \t]*["<]/ {
+/^[ \t]*#[ \t]*include[ \t]*["<]/ && (layer in rank || layer in client) {
 	header = $0
 	sub(/^[^"<]*["<](\.\.\/)*(lib\/)?/, "", header)
-	target = substr(header, 1, index(header, "/") - 1)
-	if (!(target in rank) || target == layer)
-		next
-	if (layer in rank ? rank[target] >= rank[layer] : layer in client && !index(client[layer], " " target " "))
-		complain(layer " may not include lib/" target)
+	depth = split(header, folders, "/") - 1
+	if (depth && folders[1] != layer && !may_include(folders[1]))
+		complain(layer " may not include " folders[1])
+	else if (depth > 1 && folders[1] == "transport" && folders[2] != part &&
+		 !index(open_to[folders[2]], " " part " "))
+		complain(part " may not include transport/" folders[2])
+}
+
+function may_include(folder) {
+	if (!(folder in rank))
+		return !(folder in client)
+	return layer in rank ? rank[folder] < rank[layer] : index(client[layer], " " folder " ")
 }
 
 function complain(message) {

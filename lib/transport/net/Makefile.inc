@@ -9,3 +9,5 @@ libkcnet_la_SOURCES = \
 	lib/transport/net/interfaces.c \
 	lib/transport/net/interfaces.h \
 	lib/util/parse.c
+# Apart, since it needs Nettle.
+NET_PROOF = lib/transport/net/proof.c lib/transport/net/proof.h

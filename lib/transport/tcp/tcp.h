@@ -16,7 +16,7 @@
 #define KC_TRANSPORT_TCP_TCP_H
 
 #include "transport/net/interfaces.h"
-#include "transport/tcp/proof.h"
+#include "transport/net/proof.h"
 #include "util/clock.h"
 #include "util/log.h"
 

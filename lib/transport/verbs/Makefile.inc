@@ -7,7 +7,7 @@ kcomm_verbs_la_CFLAGS = $(PLUGIN_COMPILE)
 kcomm_verbs_la_LDFLAGS = $(PLUGIN_LINK)
 kcomm_verbs_la_LIBADD = libkcnet.la libkcplugin.la $(VERBS_LIBS) $(NETTLE_LIBS)
 kcomm_verbs_la_SOURCES = \
-	lib/transport/tcp/proof.c \
+	$(NET_PROOF) \
 	lib/transport/verbs/adapter.c \
 	lib/transport/verbs/dial.c \
 	lib/transport/verbs/link.c \

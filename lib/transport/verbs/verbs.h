@@ -17,7 +17,7 @@
 #include <rdma/rdma_cma.h>
 
 #include "transport/net/interfaces.h"
-#include "transport/tcp/proof.h"
+#include "transport/net/proof.h"
 #include "util/hash.h"
 #include "util/log.h"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Signs greetings with HMAC-SHA-256, and veils bytes with ChaCha20. */
-#include "transport/tcp/proof.h"
+#include "transport/net/proof.h"
 
 #include <nettle/hmac.h>
 #include <nettle/memops.h>

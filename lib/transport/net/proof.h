@@ -8,8 +8,8 @@
  * at the right one. Nor does it learn anything: the dialler's address, and the bytes that it
  * sends before it has been welcomed, are veiled.
  */
-#ifndef KC_TRANSPORT_TCP_PROOF_H
-#define KC_TRANSPORT_TCP_PROOF_H
+#ifndef KC_TRANSPORT_NET_PROOF_H
+#define KC_TRANSPORT_NET_PROOF_H
 
 #include <nettle/chacha.h>
 #include <netinet/in.h>
