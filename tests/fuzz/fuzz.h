@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "util/settings.h"
+
 struct input {
 	const uint8_t *data;
 	size_t len;
@@ -40,16 +42,41 @@ void damage(struct input *input, void *value, size_t len);
 
 #define PEER 1
 
+struct kc_conn;
 struct kc_tcp;
-struct kc_tcp_conn;
+struct kc_transport;
 
 /* A turn of progress that looks at every socket. */
 void turn(struct kcomm_ep *ep);
 /* Two endpoints, each the other's PEER, that have exchanged a message through shared memory. */
 void open_pair(struct kcomm_ep *pair[2]);
+/* Returns the place for the endpoint's next transport, which the caller opens. */
+struct kc_transport **add_network(struct kcomm_ep *ep);
 /* Gives the endpoint a TCP transport with no listener. */
 struct kc_tcp *open_tcp(struct kcomm_ep *ep);
-/* Adds PEER on that transport, with an address that names no host. */
-struct kc_tcp_conn *add_tcp_peer(struct kcomm_ep *ep);
+/* Adds PEER on that network, with an address that names no host. */
+struct kc_conn *add_remote_peer(struct kcomm_ep *ep, enum kc_transport_id id);
+/* Gives the conn a proven link, and returns the peer's end of it. */
+int admit(struct kc_conn *tcp_conn);
+
+/* ---- victim.c ---- */
+
+#define LARGE (20 * KC_KIB)
+#define BUFFERS 10
+
+/* The target sets ep and fd. */
+struct victim {
+	struct kcomm_ep *ep;
+	int fd; /* from admit(), or -1 */
+	char *bufs[BUFFERS], *region, *landing;
+	struct kcomm_req reqs[BUFFERS];
+};
+
+void victim_begin(struct victim *victim);
+/* A turn, after which all that it has sent to fd is thrown away. */
+void victim_turn(struct victim *victim);
+bool victim_is_alone(const struct victim *victim);
+/* Once PEER has hung up. */
+void victim_end(struct victim *victim);
 
 #endif

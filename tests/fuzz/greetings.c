@@ -85,7 +85,7 @@ TARGET(welcome)
 	require(!kcomm_open(NULL, &ep));
 	require(!socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds));
 	tcp = open_tcp(ep);
-	conn = add_tcp_peer(ep);
+	conn = kc_tcp_conn_of(add_remote_peer(ep, KC_TRANSPORT_TCP));
 	conn->dialled = true;
 	conn->leads = take_byte(input) & 1;
 	link = kc_tcp_link_new(tcp, fds[0], KC_TCP_DIALLING);

@@ -20,7 +20,13 @@ void target_add(const char *name, void (*run)(struct input *input))
 	targets[count++] = (struct target){ name, run };
 }
 
-/* Without FUZZ_TARGET it lists them. */
+static void refuse_errors(enum kcomm_log_level level, const char *line, void *context)
+{
+	fprintf(stderr, "%s\n", line);
+	abort();
+}
+
+/* Without FUZZ_TARGET it lists them. With FUZZ_SOUND, a peer that is dropped is a failure. */
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
 	const char *name = getenv("FUZZ_TARGET");
@@ -34,7 +40,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 		fprintf(stderr, "there is no target '%s'\n", name);
 	if (!chosen)
 		exit(name ? 2 : 0);
-	kcomm_log_set_level(KCOMM_LOG_OFF);
+	kcomm_log_set_level(getenv("FUZZ_SOUND") ? KCOMM_LOG_ERROR : KCOMM_LOG_OFF);
+	kcomm_log_set_hook(refuse_errors, NULL);
 	unsetenv("KCOMM_TRANSPORTS");
 	setenv("KCOMM_MODULE", "off", 1);
 	/* A peer is in this same process, so its addresses must not be believed. */

@@ -29,23 +29,43 @@ void open_pair(struct kcomm_ep *pair[2])
 	}
 }
 
+struct kc_transport **add_network(struct kcomm_ep *ep)
+{
+	ep->network.tried = ep->network.open = ep->chores = true;
+	return &ep->transports[ep->transport_count++];
+}
+
 struct kc_tcp *open_tcp(struct kcomm_ep *ep)
 {
 	const struct kc_network_plugin *plugin = kc_plugin_table;
-	struct kc_transport **transport = &ep->transports[ep->transport_count++];
+	struct kc_transport **transport = add_network(ep);
 
 	require(!plugin->open(&ep->shm.transport.config, transport));
-	ep->network.tried = ep->network.open = ep->chores = true;
 	return container_of(*transport, struct kc_tcp, transport);
 }
 
-struct kc_tcp_conn *add_tcp_peer(struct kcomm_ep *ep)
+struct kc_conn *add_remote_peer(struct kcomm_ep *ep, enum kc_transport_id id)
 {
 	struct kc_address address = { 0 };
 	struct kc_peer *peer;
 
-	kc_port_set(&address, KC_TRANSPORT_TCP, 1);
+	kc_port_set(&address, id, 1);
 	kc_address_seal(&address);
 	require(kc_peers_add(ep, &address) == PEER && !kc_peer_get(ep, PEER, &peer));
-	return kc_tcp_conn_of(peer->conn);
+	return peer->conn;
+}
+
+int admit(struct kc_conn *tcp_conn)
+{
+	struct kc_tcp_conn *conn = kc_tcp_conn_of(tcp_conn);
+	struct kc_tcp_link *link;
+	int fds[2];
+
+	require(!socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds));
+	link = kc_tcp_link_new(kc_tcp_of(conn), fds[0], KC_TCP_PROVEN);
+	link->conn = conn;
+	kc_list_append(&conn->links, &link->node);
+	conn->met = conn->settled = conn->conn.used = true;
+	link->got = conn->in.total = conn->out.total = KC_TCP_BUFFER; /* past the veil */
+	return fds[1];
 }

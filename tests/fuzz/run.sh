@@ -14,18 +14,21 @@ trap 'rm -rf "$scratch"' EXIT
 
 # fuzz TARGET OPTION...: those that open endpoints or print tables get fewer runs.
 fuzz() {
-	local runs=20000 max_len=4096
+	local runs=20000 max_len=4096 sound=false
 
 	case $1 in
-	frames | ring) runs=1000 max_len=32768 ;;
+	carrier | frames | ring) runs=1000 max_len=32768 sound=true ;;
 	status) runs=500 max_len=16384 ;;
+	verbs) runs=2000 ;;
 	hello | key | notes | settings | welcome) runs=1000 ;;
 	esac
 	[[ ${TEST_FULL-} != 1 ]] || ((runs *= 15))
 	mkdir "$scratch/$1"
-	python3 "$(dirname "$0")/seeds.py" "$1" "$scratch/$1" &&
-		FUZZ_TARGET=$1 tests/fuzz/fuzz -seed=1 -runs="$runs" -max_len="$max_len" -close_fd_mask=2 \
-			-artifact_prefix="tests/fuzz/$1-" "${@:2}" "$scratch/$1"
+	python3 "$(dirname "$0")/seeds.py" "$1" "$scratch/$1" || return
+	# Seeds that have fallen behind the protocol would get no further than its first check.
+	! $sound || FUZZ_SOUND=1 FUZZ_TARGET=$1 tests/fuzz/fuzz "$scratch/$1"/* || return
+	FUZZ_TARGET=$1 tests/fuzz/fuzz -seed=1 -runs="$runs" -max_len="$max_len" -close_fd_mask=2 \
+		-artifact_prefix="tests/fuzz/$1-" "${@:2}" "$scratch/$1"
 }
 
 if (($#)); then

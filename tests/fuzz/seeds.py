@@ -5,8 +5,8 @@ import struct
 import sys
 from pathlib import Path
 
-(MESSAGE, AM, PUT, GET, ATOMIC, READY, DATA, WROTE, ACK, CANCEL, CARD, CREDIT,
- STARVED, PING, PONG, PACE) = range(16)
+(MESSAGE, AM, PUT, GET, ATOMIC, READY, DATA, WROTE, ACK, CANCEL, CREDIT,
+ STARVED, PING, PONG, TALLY, EARLY) = range(16)
 HAS_DATA, HAS_ID, LARGE, HAS_HEADER, SYNC = (1 << bit for bit in range(4, 9))
 BY_ID, TILED = 1 << 12, 1 << 14
 PACKET, LONG, SETTLE, BYE = range(4)
@@ -23,41 +23,95 @@ def frame(control: int, word: int, body: bytes = b"",
                        word) + body + padding
 
 
-def offer(tag: int) -> bytes:
-    return frame(MESSAGE | HAS_ID | LARGE, tag, words(9, 300, 0, 0))
+def offer(tag: int, length: int, address: int = 0, offset: int = 0) -> bytes:
+    return frame(MESSAGE | HAS_ID | LARGE, tag,
+                 words(9, length, address, offset, 0))
 
 
-# The endpoint numbers its five sends and one-sided operations from 1.
-GET_ID, NEXT_ID = 4, 6
+def access(control: int, *fields: int, rest: bytes = b"") -> bytes:
+    """On the region with id 0. The fields are an offset and an offer."""
+    return frame(control | BY_ID, 9, words(0, *fields).ljust(48, b"\0") + rest)
+
+
+def ready(work: int, address: int = 0, offset: int = 0) -> bytes:
+    return frame(READY, work, words(9, 0, 20000, address, offset, 0))
+
+
+def ack(work: int) -> bytes:
+    return frame(ACK, work, words(0, 0))
+
+
+# The victim numbers its five sends and one-sided operations from 1.
+SEND_ID, SYNC_ID, PUT_ID, GET_ID, ATOMIC_ID, NEXT_ID = range(1, 7)
 TILE = words(8, 1, 4, 0, 0, 0, 16, 0, 0, 0)
+# What a sound peer may send on any transport.
 PACKETS = [
-    *(frame(MESSAGE | HAS_DATA, tag, bytes(21)) * 2 for tag in range(5)),
-    *(offer(tag) + frame(DATA, NEXT_ID, bytes(101), LONG)
-      + frame(DATA, NEXT_ID, bytes(199)) for tag in range(3)),
-    frame(MESSAGE | HAS_ID | SYNC, 9, words(9)) + frame(CANCEL, 9),
-    frame(AM | HAS_HEADER, 0, words(8, 1, 2)),
-    frame(PUT | BY_ID, 9, words(0, 8, 8, 0, 0, 1)),
-    frame(PUT | BY_ID | LARGE, 9, words(0, 8, 300, 0, 0))
-    + frame(DATA, NEXT_ID, bytes(300), LONG),
-    frame(GET | BY_ID, 9, words(0, 0, 20000, 0, 0)),
-    frame(GET | BY_ID | TILED, 9, words(0, 0, 32, 0, 0) + TILE),
-    frame(ATOMIC | BY_ID | 7 << 24, 9, words(0, 8, 1, 0, 0)),
-    *(frame(READY, work, words(9, 0, 20000, 0, 0, 0))
-      + frame(ACK, work, words(0, 0)) for work in range(1, 6)),
-    frame(DATA, GET_ID, bytes(999), LONG) + frame(WROTE, GET_ID),
-    frame(CARD, 0, words(1, 64)) + frame(CREDIT, 8) + frame(STARVED, 0)
-    + frame(PING, 1) + frame(PONG, 0) + frame(PACE, 9),
+    *([frame(MESSAGE | HAS_DATA, tag, bytes(21))] * 2 for tag in range(5)),
+    *([offer(tag, 300), frame(DATA, NEXT_ID, bytes(101)),
+       frame(DATA, NEXT_ID, bytes(199))] for tag in range(3)),
+    [frame(MESSAGE | HAS_ID | SYNC, 9, words(9)), frame(CANCEL, 9)],
+    [frame(AM | HAS_HEADER, 0, words(8, 1, 2))],
+    [access(PUT, 8, 8, rest=words(1))],
+    [access(PUT | LARGE, 8, 300), frame(DATA, NEXT_ID, bytes(300))],
+    [access(GET, 0, 20000)],
+    [access(GET | TILED, 0, 32, rest=TILE)],
+    [access(ATOMIC | 7 << 24, 8, 1)],
+    *([ready(work), ack(work)] for work in (SEND_ID, PUT_ID)),
+    [ack(SYNC_ID), ack(ATOMIC_ID), frame(DATA, GET_ID, bytes(999))],
+    [frame(CREDIT, 8), frame(STARVED, 0), frame(PING, 1), frame(PONG, 0),
+     frame(TALLY, 0)],
+]
+STREAMS = [b"".join(packets) for packets in PACKETS]
+
+TCP_STREAMS = [
+    offer(0, 300) + frame(DATA, NEXT_ID, bytes(300), LONG),
+    frame(DATA, GET_ID, bytes(999), LONG),
     frame(0, 0, kind=SETTLE) + frame(0, 0, kind=BYE),
 ]
 
 HEAP = 1 << 16  # where a heap's first block is
-LOCAL_PACKETS = [
-    *(frame(MESSAGE | HAS_ID | LARGE, tag, words(9, 20000, 1, HEAP))
-      for tag in range(3)),
-    *(frame(READY, work, words(9, 0, 20000, 1, HEAP, 0))
-      for work in range(1, 6)),
+LOCAL_STREAMS = [
+    *(offer(tag, 20000, 1, HEAP) for tag in range(3)),
+    offer(0, 20000) + frame(EARLY, 9, bytes(999)),
+    *(ready(work, 1, HEAP) for work in (SEND_ID, PUT_ID)),
     frame(MESSAGE, 0, bytes(2000), BYE) + bytes(30),
 ]
+
+# The steps of carrier.c, their flags, and the kinds of signal.
+NAME, SEND, SIGNAL, COMPLETE, FAIL, CLOG, WAIT = range(7)
+ASIDE, DAMAGED, HELD = 16, 32, 64
+RECEIPT, PULL, PUSH, ANSWER = range(1, 5)
+
+
+def sends(flags: int, packets: list[bytes]) -> bytes:
+    return b"".join(bytes([SEND | flags]) + packet for packet in packets)
+
+
+def signal(kind: int, key: int = 0, length: int = 0) -> bytes:
+    return struct.pack("<BBBBHH", SIGNAL, kind, 0, key, 0, length)
+
+
+DONE = bytes([COMPLETE, 0])
+# Each begins with whether the link is open. The victim's keys count from 1.
+SCRIPTS = [
+    *(b"\1" + sends(0, packets) for packets in PACKETS),
+    b"\1" + sends(HELD, PACKETS[0]) + sends(0, PACKETS[1]),
+    b"\1" + sends(DAMAGED, PACKETS[0][:1]) + bytes(33),
+    b"\0" + sends(ASIDE, PACKETS[0]) + bytes([NAME]) + signal(RECEIPT),
+    b"\1" + signal(PULL, 1, 8192) + DONE + sends(0, [ack(SEND_ID)]),
+    b"\1" + signal(PUSH, 3, 8192) + DONE + sends(0, [frame(WROTE, GET_ID)]),
+    b"\1" + sends(0, [offer(0, 20000, 1, 1)]) + DONE * 3,
+    b"\1" + sends(0, [access(GET, 0, 20000, 1, 1)])
+    + (signal(ANSWER) + DONE + signal(ANSWER)) * 3,
+    b"\1" + signal(PULL, 2, 100) + bytes([FAIL, 0, WAIT]),
+    b"\1" + bytes([CLOG]) + sends(0, [access(GET, 0, 20000)])
+    + bytes([WAIT, WAIT, CLOG]),
+]
+
+# For verbs.c: a long packet, a spill, an immediate and a read; or each greeting.
+VERBS_STEPS = [struct.pack("<BHBBB", 0, 16000, 5, 2, 4) * 3,
+               *(struct.pack("<BH6xH10x", 1, length, greeting)
+                 for greeting, length in ((1, 64), (2, 0), (3, 0)))]
 
 # A greeting starts with its magic number, version, link and timeout.
 GREETINGS = [struct.pack("<HHIq", 0x636b, 1, 0, timeout) + bytes(140)
@@ -100,7 +154,8 @@ TEXTS = [text.encode() for text in (
 SEEDS = {
     "address": [bytes([sealed]) + b"kc\1" + bytes(range(80))
                 for sealed in (0, 1)],
-    "frames": PACKETS,
+    "carrier": SCRIPTS,
+    "frames": STREAMS + TCP_STREAMS,
     "hello": [bytes([genuine]) + greeting
               for genuine in (0, 1) for greeting in GREETINGS],
     "key": [bytes([flags]) + bytes(64) + struct.pack("<BQH", how, 8, 100)
@@ -110,10 +165,12 @@ SEEDS = {
     "numbers": TEXTS,
     "pmi_client": REPLIES,
     "pmi_server": REQUESTS,
-    "ring": PACKETS + LOCAL_PACKETS,
+    "ring": STREAMS + LOCAL_STREAMS,
     "settings": TEXTS,
     "sizes": [b"8,4k,1M", b"0-1G"],
     "status": [bytes([how]) + page for how in range(8) for page in PAGES],
+    "verbs": [bytes([size, state]) + steps for size in (0, 112)
+              for state in range(6) for steps in VERBS_STEPS],
     "welcome": [bytes([genuine, leads]) + greeting for genuine in (0, 1)
                 for leads in (0, 1) for greeting in GREETINGS],
 }
