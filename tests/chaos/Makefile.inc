@@ -2,12 +2,10 @@
 check_PROGRAMS += tests/chaos/chaos-test
 TESTS += tests/chaos/run.sh
 EXTRA_DIST += tests/chaos/run.sh
-tests_chaos_chaos_test_CPPFLAGS = $(tests_job_job_test_CPPFLAGS)
 tests_chaos_chaos_test_LDFLAGS = -no-install
-tests_chaos_chaos_test_LDADD = libkcomm.la
+tests_chaos_chaos_test_LDADD = tests/job/libharness.a libkcomm.la
 EXTRA_tests_chaos_chaos_test_DEPENDENCIES = tools/kcomm-run kcomm-tcp.la
 tests_chaos_chaos_test_SOURCES = \
-	$(JOB_HARNESS) \
 	tests/chaos/access.c \
 	tests/chaos/chaos.h \
 	tests/chaos/conductor.c \
@@ -16,6 +14,4 @@ tests_chaos_chaos_test_SOURCES = \
 	tests/chaos/messages.c \
 	tests/chaos/ops.c \
 	tests/chaos/player.c \
-	tests/chaos/round.c \
-	tests/net/topology.c \
-	tests/net/topology.h
+	tests/chaos/round.c

@@ -1,12 +1,7 @@
 # SPDX-License-Identifier: MIT
-check_PROGRAMS += tests/job/job-test
-TESTS += tests/job/job-test
-tests_job_job_test_CPPFLAGS = $(AM_CPPFLAGS) -DLAUNCHER='"$(abs_top_builddir)/tools/kcomm-run"'
-# Not a wrapper script, which each of thousands of ranks would have to run.
-tests_job_job_test_LDFLAGS = -no-install
-tests_job_job_test_LDADD = libkcomm.la
-EXTRA_tests_job_job_test_DEPENDENCIES = tools/kcomm-run
-JOB_HARNESS = \
+check_LIBRARIES = tests/job/libharness.a
+tests_job_libharness_a_CPPFLAGS = $(AM_CPPFLAGS) -DLAUNCHER='"$(abs_top_builddir)/tools/kcomm-run"'
+tests_job_libharness_a_SOURCES = \
 	tests/job/harness/data.c \
 	tests/job/harness/driver.c \
 	tests/job/harness/harness.h \
@@ -19,8 +14,15 @@ JOB_HARNESS = \
 	tests/job/harness/steps.c \
 	tests/job/harness/syscalls.c \
 	tests/job/job.h
+
+check_PROGRAMS += tests/job/job-test
+TESTS += tests/job/job-test
+tests_job_job_test_CPPFLAGS = $(AM_CPPFLAGS)
+# Not a wrapper script, which each of thousands of ranks would have to run.
+tests_job_job_test_LDFLAGS = -no-install
+tests_job_job_test_LDADD = tests/job/libharness.a libkcomm.la
+EXTRA_tests_job_job_test_DEPENDENCIES = tools/kcomm-run
 tests_job_job_test_SOURCES = \
-	$(JOB_HARNESS) \
 	tests/job/am.c \
 	tests/job/arguments.c \
 	tests/job/atomics.c \

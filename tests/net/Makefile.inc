@@ -4,6 +4,5 @@ EXTRA_DIST += tests/net/cases.sh tests/net/lib.sh tests/net/nodes.sh tests/net/t
 EXTRA_tests_job_job_test_DEPENDENCIES += kcomm-tcp.la
 tests_job_job_test_SOURCES += \
 	tests/net/faults.c \
-	tests/net/routes.c \
-	tests/net/topology.c \
-	tests/net/topology.h
+	tests/net/routes.c
+tests_job_libharness_a_SOURCES += tests/net/topology.c tests/net/topology.h
