@@ -11,11 +11,11 @@ Usage: ./dev COMMAND [ARGUMENT...]
   format [PATH...]     rewrite C files in the project's style
   build [VARIANT]      build in build/VARIANT: default, asan or tsan
   kmod [--kernel K]    build kcomm.ko for a guest kernel, and print its path
-  vm [--kernel K] [--root] [--timeout SECONDS] COMMAND...
+  vm [--kernel K] [--root] [--rdma] [--timeout SECONDS] COMMAND...
                        run COMMAND in a QEMU guest that has the module loaded
   deb                  build the Debian packages in build/deb, and check them
   abi                  make the present ABI the baseline that lint compares with
-  compare              run the benchmark on kcomm and on other libraries
+  compare [examples]   run the benchmark, or the examples, beside other libraries
 
 K is 6.1, 6.12 (the default) or debug. On Debian 12 each command installs the
 packages that it lacks. docs/development.md has the details.

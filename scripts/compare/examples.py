@@ -7,14 +7,11 @@ import os
 import random
 import shlex
 import shutil
-import subprocess
-import sys
 from collections import defaultdict
 from pathlib import Path
 
-from libraries import (BENCH, CACHE, LAUNCHERS, TOP, Failure, Library, find_kcomm, find_peer,
-                       output_of)
-from main import count, folder, say
+from command import add_places, built_kcomm, count, run, say
+from libraries import BENCH, CACHE, LAUNCHERS, TOP, Failure, Library, find_peer, output_of
 
 WORK = CACHE / "examples"
 WIDE = WORK / "wide.svm"
@@ -127,10 +124,7 @@ def parse_arguments() -> argparse.Namespace:
     add("names", nargs="*", type=str.lower, metavar="NAME",
         help=f"heat, train, or one of {', '.join(ROWS)} (default: all)")
     add("-r", "--rounds", type=count, default=5, metavar="N", help="turns for each library (5)")
-    add("--prefix", type=folder, action="append", default=[], metavar="DIR",
-        help="also look for an MPI installed here; may be repeated")
-    add("--build", type=folder, metavar="DIR",
-        help="take kcomm as it is built in DIR (default: ./dev build)")
+    add_places(parser)
     args = parser.parse_intermixed_args()
     for name in args.names:
         if name not in ("heat", "train", *ROWS):
@@ -143,9 +137,7 @@ def compare(args: argparse.Namespace) -> None:
     mpis = [mpi for name in LAUNCHERS if (mpi := find_peer(name, args.prefix))]
     if not mpis:
         raise Failure("pkg-config finds no MPI; try --prefix")
-    if not args.build and subprocess.call([TOP / "dev", "build"], stdout=sys.stderr):
-        raise Failure("kcomm did not build")
-    kcomm = find_kcomm(args.build or TOP / "build/default")
+    kcomm = built_kcomm(args.build)
     libraries, pythons = [kcomm, *mpis], {}
     WORK.mkdir(parents=True, exist_ok=True)
     kcomm.build()
@@ -160,9 +152,4 @@ def compare(args: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    try:
-        compare(parse_arguments())
-    except (Failure, OSError) as error:
-        sys.exit(f"compare: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run(compare, parse_arguments())

@@ -3,34 +3,17 @@
 
 import argparse
 import json
-import subprocess
-import sys
 import time
 from pathlib import Path
 
 import chart
 import results
-from libraries import (PEERS, THROUGH_PROVIDER, TOP, Failure, Library,
-                       Unsupported, build_all, find_kcomm, find_peer, under)
+from command import add_places, built_kcomm, count, run, say
+from libraries import (PEERS, THROUGH_PROVIDER, Failure, Library, Unsupported,
+                       build_all, find_peer, under)
 from plan import MODES, STARTUP, SUITES, Launch, plan
 from results import Case, Record, Summary
 from table import print_table
-
-
-def say(text: str) -> None:
-    print(f"compare: {text}", file=sys.stderr)
-
-
-def count(text: str) -> int:
-    if int(text) < 1:
-        raise ValueError
-    return int(text)
-
-
-def folder(text: str) -> Path:
-    if not Path(text).is_dir():
-        raise argparse.ArgumentTypeError(f"{text} is not a folder")
-    return Path(text)
 
 
 def library_names(text: str) -> list[str]:
@@ -64,10 +47,7 @@ def parse_arguments() -> argparse.Namespace:
         help=f"libraries to run, from kcomm, {', '.join(PEERS)}")
     add("--via", type=str.lower, choices=THROUGH_PROVIDER,
         help="set this peer alone beside itself on kcomm's libfabric provider")
-    add("--prefix", type=folder, action="append", default=[], metavar="DIR",
-        help="also look for peers installed here; may be repeated")
-    add("--build", type=folder, metavar="DIR",
-        help="take kcomm as it is built in DIR (default: ./dev build)")
+    add_places(parser)
     add("--build-only", action="store_true", help="build, and time nothing")
     add("--append", type=Path, metavar="FILE",
         help="add the samples to FILE, and pool them with those in it")
@@ -88,10 +68,7 @@ def require_peer(name: str, args: argparse.Namespace) -> Library:
 def find_libraries(args: argparse.Namespace) -> list[Library]:
     libraries = []
     if "kcomm" in (args.only or ["kcomm"]):
-        if not args.build and subprocess.call([TOP / "dev", "build"],
-                                              stdout=sys.stderr):
-            raise Failure("kcomm did not build")
-        libraries.append(find_kcomm(args.build or TOP / "build/default"))
+        libraries.append(built_kcomm(args.build))
     if args.via:
         peer = require_peer(args.via, args)
         libraries = [under(peer, kcomm) for kcomm in libraries] + [peer]
@@ -209,9 +186,4 @@ def compare(args: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    try:
-        compare(parse_arguments())
-    except (Failure, OSError) as error:
-        sys.exit(f"compare: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run(compare, parse_arguments())
