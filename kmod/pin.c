@@ -160,7 +160,7 @@ int kcomm_pin_compare(struct kcomm_region *region)
 			break;
 		cond_resched();
 	}
-	mmput_async(
-		mm); /* if the owner has exited meanwhile, its teardown is not the caller's job */
+	/* If the owner has exited meanwhile, its teardown is not the caller's job. */
+	mmput_async(mm);
 	return min(ret, 0L);
 }

@@ -127,7 +127,7 @@ static void remove_one(struct kf_av *av, fi_addr_t addr)
 	struct kf_ep *ep;
 
 	LIST_FOREACH(ep, &av->eps, of_av)
-	unmap(ep, addr);
+		unmap(ep, addr);
 	av->names[addr].used = false;
 	if (addr < av->first_free)
 		av->first_free = addr;
@@ -146,8 +146,7 @@ static int insert_one(struct kf_av *av, const void *address, fi_addr_t *out)
 	memcpy(av->names[addr].address, address, KCOMM_ADDRESS_LEN);
 	av->count += addr == av->count;
 	av->first_free = addr + 1;
-	LIST_FOREACH(ep, &av->eps, of_av)
-	{
+	LIST_FOREACH(ep, &av->eps, of_av) {
 		int err = map(ep, addr);
 
 		if (err) {

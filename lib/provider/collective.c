@@ -155,8 +155,8 @@ static struct kcomm_group *find_group(struct kf_ep *ep, fi_addr_t addr)
 	struct kf_group *group;
 
 	LIST_FOREACH(group, &ep->groups, of_ep)
-	if (group->fid.fi_addr == addr)
-		return group->core;
+		if (group->fid.fi_addr == addr)
+			return group->core;
 	return NULL;
 }
 

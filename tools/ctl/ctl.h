@@ -6,10 +6,9 @@
 #include <err.h>
 #include <stdlib.h>
 
-#include "util/base.h"
+#include "util/clock.h"
 
 #define EXIT_USAGE 2
-#define SECOND_NS INT64_C(1000000000)
 
 struct options {
 	bool json;

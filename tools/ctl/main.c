@@ -112,7 +112,7 @@ static int run(const struct command *command, int argc, char **argv)
 {
 	struct option names[ARRAY_SIZE(flags) + 1] = { 0 }, *name = names;
 	char letters[2 * ARRAY_SIZE(flags) + 1] = "", *at = letters;
-	struct options options = { .interval_ns = SECOND_NS };
+	struct options options = { .interval_ns = KC_SECOND };
 	int letter;
 
 	for (const struct flag *flag = flags; flag < flags + ARRAY_SIZE(flags); flag++) {

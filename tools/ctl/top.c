@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* kcommctl top: rates, from the difference between two readings of the status pages. */
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "endpoints.h"
@@ -30,12 +29,9 @@ struct sample {
 
 static struct sample take_sample(const struct options *options)
 {
-	struct sample sample = { .endpoints = find_endpoints(options) };
-	struct timespec now;
+	struct endpoints endpoints = find_endpoints(options);
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	sample.time_s = (double)now.tv_sec + (double)now.tv_nsec / SECOND_NS;
-	return sample;
+	return (struct sample){ endpoints, (double)kc_now_ns() / KC_SECOND };
 }
 
 /* One that is new began from zero. */
@@ -144,13 +140,11 @@ static void show(const struct options *options, const struct sample *then, const
 
 static int run(const struct options *options)
 {
-	struct timespec interval = { options->interval_ns / SECOND_NS,
-				     options->interval_ns % SECOND_NS };
 	struct sample then = take_sample(options), now;
 
 	for (int64_t shown = 0; (!options->count || shown < options->count) && !fflush(stdout);
 	     shown++) {
-		nanosleep(&interval, NULL);
+		kc_nap(options->interval_ns);
 		now = take_sample(options);
 		show(options, &then, &now);
 		free(then.endpoints.list);

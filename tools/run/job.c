@@ -9,7 +9,7 @@
 #include "run.h"
 
 /* How long an interrupted job's last output may wait for its reader. */
-#define LAST_OUTPUT_NS (1000 * MS_NS)
+#define LAST_OUTPUT_NS KC_SECOND
 
 enum stage {
 	RUNNING,
@@ -33,7 +33,7 @@ static void enter(struct supervisor *self, enum stage stage)
 	if (stage <= self->stage)
 		return;
 	self->stage = stage;
-	if (__builtin_add_overflow(now_ns(), self->job.options->grace_ns, &self->deadline_ns))
+	if (__builtin_add_overflow(kc_now_ns(), self->job.options->grace_ns, &self->deadline_ns))
 		self->deadline_ns = NEVER;
 }
 
@@ -107,7 +107,7 @@ static void check_stage(struct supervisor *self)
 
 	if (!self->running || *job->exec_error || (job->failed && !job->options->keep_going))
 		enter(self, GRACE);
-	if (self->stage == OVER || now_ns() < self->deadline_ns)
+	if (self->stage == OVER || kc_now_ns() < self->deadline_ns)
 		return;
 	if (self->stage == GRACE)
 		signal_everything(job, SIGTERM);
@@ -147,8 +147,8 @@ static void await_output(struct supervisor *self, int done_fd)
 
 	while (!fds[0].revents) {
 		if (self->interrupt && deadline_ns == NEVER)
-			deadline_ns = now_ns() + LAST_OUTPUT_NS;
-		if (now_ns() >= deadline_ns)
+			deadline_ns = kc_now_ns() + LAST_OUTPUT_NS;
+		if (kc_now_ns() >= deadline_ns)
 			_exit(128 + self->interrupt);
 		poll_until(fds, ARRAY_SIZE(fds), deadline_ns);
 		if (fds[1].revents)

@@ -81,7 +81,7 @@ static struct options parse_options(int argc, char **argv)
 		{ "grace", required_argument, NULL, 'g' }, { "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'V' },	   { 0 },
 	};
-	struct options options = { .bind = true, .grace_ns = 2000 * MS_NS };
+	struct options options = { .bind = true, .grace_ns = 2 * KC_SECOND };
 	int option;
 
 	/* With one dash too, for the -np that users of mpirun type. */

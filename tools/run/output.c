@@ -16,8 +16,8 @@
 
 #include "run.h"
 
-#define PROMPT_NS (50 * MS_NS)
-#define PATIENCE_NS (2000 * MS_NS)
+#define PROMPT_NS (50 * KC_MS)
+#define PATIENCE_NS (2 * KC_SECOND)
 #define HOLD_LEN (64 * KC_KIB)
 
 struct sink {
@@ -84,7 +84,7 @@ static void take_in(struct stream *stream)
 	}
 	newline = memrchr(stream->held + stream->len, '\n', got);
 	if (newline || stream->len == stream->lines_len)
-		stream->due_ns = now_ns() + PROMPT_NS;
+		stream->due_ns = kc_now_ns() + PROMPT_NS;
 	if (newline)
 		stream->lines_len = newline + 1 - stream->held;
 	stream->len += got;
@@ -182,10 +182,10 @@ static void *relay(void *argument)
 	while (prepare(output, fds)) {
 		/* Once told to finish, an empty stream has ended, even if a stranger holds it. */
 		bool finishing = fds[output->count].revents;
-		int64_t before_ns = now_ns(), time_ns;
+		int64_t before_ns = kc_now_ns(), time_ns;
 
 		poll_until(fds, output->count + 1, next_ns);
-		time_ns = now_ns();
+		time_ns = kc_now_ns();
 		for (size_t i = 0; i < output->sink_count; i++)
 			if (output->sinks[i].wanted)
 				output->sinks[i].waited_ns += time_ns - before_ns;

@@ -148,7 +148,7 @@ static void on_init(struct pmi_server *server, int rank, const char *line)
 static void on_finalize(struct pmi_server *server, int rank, const char *line)
 {
 	server->job->ranks[rank].joined = false;
-	server->job->ranks[rank].left_ns = now_ns();
+	server->job->ranks[rank].left_ns = kc_now_ns();
 	reply(&server->clients[rank], "cmd=finalize_ack rc=0\n");
 }
 
@@ -158,7 +158,7 @@ static void on_abort(struct pmi_server *server, int rank, const char *line)
 
 	state->status = W_EXITCODE(number_field(line, "exitcode", 1, 255, EXIT_FAILURE), 0);
 	state->aborted = true;
-	state->left_ns = now_ns();
+	state->left_ns = kc_now_ns();
 	server->job->failed = true;
 	/* It expects no reply, and may wait for the end. */
 	shutdown(server->clients[rank].fd, SHUT_RDWR);
@@ -335,7 +335,7 @@ void pmi_rank_ended(struct pmi_server *server, int rank)
 		receive(server, rank);
 	lose(server, rank);
 	if (!state->left_ns)
-		state->left_ns = now_ns();
+		state->left_ns = kc_now_ns();
 }
 
 void pmi_hang_up(struct pmi_server *server)

@@ -10,11 +10,9 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <time.h>
 
-#include "util/base.h"
+#include "util/clock.h"
 
-#define MS_NS INT64_C(1000000)
 #define NEVER INT64_MAX
 #define NO_RANK (-1)
 
@@ -52,17 +50,9 @@ struct job {
 	bool failed;
 };
 
-static inline int64_t now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000 * MS_NS + now.tv_nsec;
-}
-
 static inline void poll_until(struct pollfd *fds, size_t count, int64_t deadline_ns)
 {
-	int64_t left_ms = (deadline_ns - now_ns()) / MS_NS;
+	int64_t left_ms = (deadline_ns - kc_now_ns()) / KC_MS;
 
 	if (poll(fds, count,
 		 left_ms >= INT_MAX ? -1 :

@@ -10,7 +10,7 @@
 #include "run.h"
 
 /* How much sooner than the launcher a rank's peers may learn that it has vanished. */
-#define HEAD_START_NS (100 * MS_NS)
+#define HEAD_START_NS (100 * KC_MS)
 
 static bool has_failed(const struct rank *rank)
 {

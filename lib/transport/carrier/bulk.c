@@ -208,7 +208,7 @@ static bool start_request(struct kc_pair *pair, struct kc_leg *leg)
 	if (!loan || !loan->exposed || loan->written != written)
 		return false;
 	offset = request->address - (uintptr_t)loan->buf;
-	if (offset > loan->len || len > loan->len - offset)
+	if (!kc_within(offset, len, loan->len))
 		return false;
 	leg->requested = false;
 	pair->busy_legs--;
