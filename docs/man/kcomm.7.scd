@@ -16,8 +16,8 @@ kcomm-run -n 4 ./program
 # DESCRIPTION
 
 kcomm moves data between the processes of a parallel program: by shared memory
-on a node, and by RDMA or TCP between nodes. An optional kernel module lets
-local peers reach each other's ordinary memory without a copy.
+on a node, and by RDMA, TCP, libfabric or UCX between nodes. An optional kernel
+module lets local peers reach each other's ordinary memory without a copy.
 
 A process works through an _endpoint_, which knows the others as numbered
 _peers_. In a _job_, peer i is rank i. An endpoint is for one thread at a time

@@ -48,7 +48,7 @@ static const struct entry table[] = {
 	{ "KCOMM_LOG", "warn", "off, error, warn, info or debug", "how much to log", CHOICE,
 	  FIELD(log), .words = WORDS("off", "error", "warn", "info", "debug") },
 	{ "KCOMM_COPY", "auto", "auto, cached or streaming",
-	  "the stores that copy large messages into shared buffers", CHOICE, FIELD(copy),
+	  "the stores that copy over 2KiB into shared buffers", CHOICE, FIELD(copy),
 	  .words = WORDS("auto", "cached", "streaming") },
 	{ "KCOMM_CMA", "on", "on or off", "whether to try process_vm_readv and process_vm_writev",
 	  SWITCH, .offset = FIELD(cma) },
