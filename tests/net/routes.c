@@ -147,6 +147,7 @@ CASE(interfaces_can_be_named, .flags = NET)
 {
 	static const char *const ways[] = { "wire2", " nothing* , WIRE2", "10.0.2.0/24",
 					    "wire2,wire1" };
+	struct kcomm_req req;
 
 	make_nodes(2);
 	lay_wire(1, 0, 1);
@@ -154,10 +155,13 @@ CASE(interfaces_can_be_named, .flags = NET)
 	for (size_t i = 0; i < COUNT(ways); i++) {
 		OK(setenv("KCOMM_INTERFACES", ways[i], 1));
 		join();
-		exchange(next, 8);
-		meet_serving();
-		shell("ss -Htn | grep -q 10.0.2. && ! ss -Htn | grep -q 10.0.1.");
+		isend_pattern(next, 0, 8, &req);
+		/* Before any progress, which would dial the next address if the peer were slow. */
+		shell("ss -Htn | grep -qF 10.0.2. && ! ss -Htn | grep -qF 10.0.1.");
 		meet();
+		expect_pattern(next, 0, 8);
+		WAIT(&req);
+		meet_serving();
 		OK(leave());
 	}
 	OK(setenv("KCOMM_INTERFACES", "eth7", 1));
