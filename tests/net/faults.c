@@ -16,8 +16,8 @@ CASE(cut_wire, .ranks = { 4 }, .flags = NET | DEATHS, SHORT_TIMEOUT)
 	join_two_nodes();
 	exchange(rank ^ 1, 8);
 	settle();
-	meet_serving();
 	start = now();
+	meet_serving();
 	if (rank < 2)
 		cut_wire(1);
 	meet();
