@@ -40,8 +40,11 @@ CASE(mapped, .variants = ALLOC, .flags = SHM_ONLY | VM)
 	GE(board[0], LARGE);
 }
 
-/* Rank 0 posts and then computes. Returns whether the message came within the time. */
-static bool arrives_unaided(size_t len, int64_t timeout_ns)
+/*
+ * Rank 0 posts and then computes. Returns whether the message came within the time, which starts
+ * once rank 1 has counted that many fallbacks.
+ */
+static bool arrives_unaided(size_t len, uint64_t fallbacks, int64_t timeout_ns)
 {
 	uint8_t *buf = buffer(len);
 	struct kcomm_req req;
@@ -53,6 +56,7 @@ static bool arrives_unaided(size_t len, int64_t timeout_ns)
 		meet();
 	} else {
 		OK(kcomm_irecv(ep, 0, 0, buf, len, &req));
+		PROGRESS_UNTIL(counted("fallbacks") >= fallbacks);
 		arrived = !kcomm_wait(ep, &req, timeout_ns);
 		meet();
 	}
@@ -65,14 +69,14 @@ static bool arrives_unaided(size_t len, int64_t timeout_ns)
 CASE(pulled_from_an_absent_sender, .flags = SHM_ONLY | VM)
 {
 	need_cma(!rank);
-	CHECK(arrives_unaided(LARGE, FOREVER));
+	CHECK(arrives_unaided(LARGE, 0, FOREVER));
 	if (rank == 1)
 		LT(0, counted("cma_bytes"));
 }
 
 CASE(cma_turned_off, .variants = NO_CMA, .flags = SHM_ONLY)
 {
-	CHECK(!arrives_unaided(4 * MIB, 50 * MSEC));
+	CHECK(!arrives_unaided(4 * MIB, 0, 50 * MSEC));
 	EQ(counted("cma_calls"), 0);
 }
 
@@ -80,18 +84,16 @@ CASE(cma_denied, .flags = SHM_ONLY | NO_JOIN)
 {
 	deny_cma();
 	join();
-	CHECK(!arrives_unaided(4 * MIB, 50 * MSEC));
+	CHECK(!arrives_unaided(4 * MIB, 0, 50 * MSEC));
 	EQ(counted("cma_bytes"), 0);
 }
 
 CASE(cma_denied_after_it_worked, .flags = SHM_ONLY)
 {
 	need_cma(!rank);
-	CHECK(arrives_unaided(4 * MIB, FOREVER));
+	CHECK(arrives_unaided(4 * MIB, 0, FOREVER));
 	deny_cma();
-	CHECK(!arrives_unaided(4 * MIB, 200 * MSEC));
-	if (rank == 1)
-		LT(0, counted("fallbacks"));
+	CHECK(!arrives_unaided(4 * MIB, 1, 200 * MSEC));
 }
 
 /* The sender comes and goes, so that both sides have a hand in each transfer. */
