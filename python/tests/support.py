@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import threading
+import time
 import unittest
 
 import numpy as np
@@ -12,6 +13,11 @@ import kcomm
 
 # Too long to be sent before its receive is posted.
 LONG = 1 << 20
+
+
+def main_thread_is_asleep() -> bool:
+    with open("/proc/self/status", "rb") as status:
+        return b"\nState:\tS" in status.read()
 
 
 class JobTest(unittest.TestCase):
@@ -32,11 +38,19 @@ class JobTest(unittest.TestCase):
 
     @contextlib.contextmanager
     def interrupted(self, after=0.02):
-        """The block must end by the Ctrl-C that comes after so many seconds."""
-        timer = threading.Timer(after, os.kill, (os.getpid(), signal.SIGINT))
+        """The block must end by a Ctrl-C, which finds it asleep after so many seconds or more."""
+        def press() -> None:
+            entered.wait()
+            time.sleep(after)
+            while not main_thread_is_asleep():
+                time.sleep(0.001)
+            os.kill(os.getpid(), signal.SIGINT)
+
+        entered, user = threading.Event(), threading.Thread(target=press)
         # A job that was started in the background ignores it.
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        user.start()
         with self.assertRaises(KeyboardInterrupt):
-            timer.start()
+            entered.set()
             yield
-        timer.join()
+        user.join()
