@@ -565,7 +565,7 @@ int kcomm_group_failed(const struct kcomm_group *group);
 
 /*
  * Integers wrap. The minimum or maximum with a NaN is a NaN, and -0 is less than +0. Floats get
- * the same bits on every rank, and in every run that has the same ranks on the same nodes.
+ * the same bits on every rank, and in every run with as many ranks, wherever they are.
  */
 enum kcomm_reduction {
 	KCOMM_SUM,

@@ -155,7 +155,7 @@ aarch64_tests() {
 on_old_cpu() {
 	timeout --foreground "$seconds" qemu-x86_64 tests/unit/unit 'reduce.*'
 	TEST_EMULATOR=qemu-x86_64 tests/job/job-test --once --timeout 600 tagged/every_size buffers/ \
-		rma/tiles collectives/allreduce collectives/sums
+		rma/tiles collectives/allreduce coll_order/world
 }
 
 # The same binaries, where an instruction that the processor lacks is fatal.

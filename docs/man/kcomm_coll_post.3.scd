@@ -76,8 +76,9 @@ with *U*, and *KCOMM_F16*, *KCOMM_BF16*, *KCOMM_F32* and *KCOMM_F64*. All have
 *KCOMM_SUM*, *KCOMM_PROD*, *KCOMM_MIN* and *KCOMM_MAX*. Integers also have the
 bitwise *KCOMM_AND*, *KCOMM_OR* and *KCOMM_XOR*.
 
-Floats get the same bits on every rank, and in every run that has the same ranks
-on the same nodes.
+Floats get the same bits on every rank, and in every run with as many ranks,
+wherever they are. The first few ranks are combined in pairs, to leave a power
+of two, and then neighbours again and again: five make ((0 1) 2) (3 4).
 
 ; declare kcomm_combine
 

@@ -12,6 +12,7 @@ libkc_la_SOURCES += \
 	lib/coll/nodes.c \
 	lib/coll/op.c \
 	lib/coll/op.h \
+	lib/coll/partials.c \
 	lib/coll/plan.c \
 	lib/coll/plan.h \
 	lib/coll/reduce.c \
@@ -19,4 +20,6 @@ libkc_la_SOURCES += \
 	lib/coll/run.c \
 	lib/coll/short.c \
 	lib/coll/staging.c \
+	lib/coll/team.h \
+	lib/coll/tree.h \
 	lib/coll/trouble.c

@@ -112,10 +112,15 @@ static bool give(struct kcomm_group *group, struct kc_exchange *exchange)
 
 /* ---- Taking ---- */
 
+static int count_givers(const struct kc_exchange *exchange)
+{
+	return exchange->givers.end - exchange->givers.first;
+}
+
 /* Where this member's bytes go, or in a reduction, everyone's. */
 static struct kc_buffer destination(const struct kc_exchange *exchange, int member)
 {
-	if (exchange->from == KC_ALL && !(exchange->how & KC_FOLDS))
+	if (count_givers(exchange) > 1 && !(exchange->how & KC_FOLDS))
 		return kc_block_at(&exchange->out, member);
 	return exchange->out;
 }
@@ -145,20 +150,15 @@ static int next_giver(const struct kc_local *local, const struct kc_exchange *ex
 {
 	int member = local->window.self + local->cursor;
 
-	if (exchange->from != KC_ALL)
-		return exchange->from;
-	if (exchange->how & KC_FOLDS)
-		return local->cursor;
+	if (exchange->how & KC_FOLDS || count_givers(exchange) == 1)
+		return exchange->givers.first + local->cursor;
 	return member < local->window.count ? member : member - local->window.count;
 }
 
 /* Results that no cache could keep are written past it, which saves reading their lines first. */
 static bool outgrows_caches(const struct kc_local *local, const struct kc_exchange *exchange)
 {
-	size_t members = local->window.count;
-
-	return exchange->out.len * (exchange->from == KC_ALL ? members : 1) >=
-	       UNCACHED_MIN / members;
+	return exchange->out.len * count_givers(exchange) >= UNCACHED_MIN / local->window.count;
 }
 
 /* Copies this round's piece into block; or reduces all sources. */
@@ -169,7 +169,7 @@ static void use_pieces(struct kc_local *local, const struct kc_exchange *exchang
 	size_t len = kc_min(block.len - at, exchange->piece_len);
 
 	if (exchange->how & KC_FOLDS)
-		kc_fold(exchange->reducer, block.base + at, local->sources, local->window.count,
+		kc_fold(exchange->reducer, block.base + at, local->sources, count_givers(exchange),
 			len);
 	else if (outgrows_caches(local, exchange))
 		kc_copy_streaming(block.base + at, piece, len);
@@ -196,7 +196,7 @@ static int take_from(struct kcomm_group *group, const struct kc_exchange *exchan
 			return kc_group_fail(group, -EPROTO, local->first + giver);
 	}
 	if (exchange->how & KC_FOLDS)
-		local->sources[giver] = piece;
+		local->sources[giver - exchange->givers.first] = piece;
 	else if (piece != block.base + at)
 		use_pieces(local, exchange, block, piece);
 	return 0;
@@ -205,10 +205,9 @@ static int take_from(struct kcomm_group *group, const struct kc_exchange *exchan
 static int take(struct kcomm_group *group, struct kc_exchange *exchange)
 {
 	struct kc_local *local = &group->local;
-	int givers = exchange->from == KC_ALL ? local->window.count : 1;
 	size_t at = exchange->taken * exchange->piece_len;
 
-	for (; local->cursor < givers; local->cursor++) {
+	for (; local->cursor < count_givers(exchange); local->cursor++) {
 		int result = take_from(group, exchange, next_giver(local, exchange));
 
 		if (result)
@@ -257,7 +256,7 @@ bool kc_exchange_needs(const struct kc_local *local, const struct kc_exchange *e
 	if (exchange->giving &&
 	    !kc_has_reached(kc_load(&local->marks[member].value), local->wanted))
 		return true;
-	if (!exchange->taking || (exchange->from != KC_ALL && exchange->from != member))
+	if (!exchange->taking || !kc_range_has(exchange->givers, member))
 		return false;
 	return given_len < kc_max(destination(exchange, member).len, 1);
 }

@@ -64,6 +64,18 @@ kc_inline struct kc_groups *kc_groups_of(struct kcomm_ep *ep)
 	return ep->upper.state;
 }
 
+/* Those on this rank's node. */
+kc_inline struct kc_range kc_node_ranks(const struct kcomm_group *group)
+{
+	return (struct kc_range){ group->local.first,
+				  group->local.first + group->local.window.count };
+}
+
+kc_inline bool kc_is_on_node(const struct kcomm_group *group, int rank)
+{
+	return kc_range_has(kc_node_ranks(group), rank);
+}
+
 kc_inline int kc_await(struct kcomm_group *group, int rank)
 {
 	group->awaited = rank;

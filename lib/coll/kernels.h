@@ -71,37 +71,52 @@ HELPER VECTOR(uint32_t) NAME(to_f16)(VECTOR(float) value)
 	return PICK(IS_NAN(value), ALL(half, 0x7e00), half | sign);
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): some arguments are types */
+#define LOAD_MANY(from, lane) __builtin_convertvector(*(const many *)(from), VECTOR(lane))
+#define LOAD_ONE(from, lane) ((VECTOR(lane)){ *(const one *)(from) })
+
+/* The inputs at `at`, combined. A step may name its operands more than once. */
+#define COMBINED(load, lane, step)                                                      \
+	({                                                                              \
+		VECTOR(lane) acc = load(a + at, lane), next = load(b + at, lane), last; \
+                                                                                        \
+		acc = step(acc, next);                                                  \
+		if (inputs > 2) {                                                       \
+			next = load(c + at, lane);                                      \
+			if (inputs > 3) {                                               \
+				last = load(d + at, lane);                              \
+				next = step(next, last);                                \
+			}                                                               \
+			acc = step(acc, next);                                          \
+		}                                                                       \
+		acc;                                                                    \
+	})
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 /*
  * Elements of type `item` are widened to lanes of type `lane`, combined by `step` and finished
  * by `end`. What is left after the last whole vector goes through the first lane.
  */
-#define KERNEL(name, item, lane, step, end)                                                       \
-	TARGET static void NAME(name)(char *out, const char *const *in, int inputs, size_t len)   \
-	{                                                                                         \
-		typedef item one __attribute__((aligned(1), may_alias));                          \
-		typedef item many                                                                 \
-			__attribute__((vector_size(VECTOR_LEN / sizeof(lane) * sizeof(item)),     \
-				       aligned(1), may_alias));                                   \
-		VECTOR(lane) acc, next;                                                           \
-		size_t at = 0;                                                                    \
-                                                                                                  \
-		for (; at + sizeof(many) <= len; at += sizeof(many)) {                            \
-			acc = __builtin_convertvector(*(const many *)(in[0] + at), VECTOR(lane)); \
-			for (int i = 1; i < inputs; i++) {                                        \
-				next = __builtin_convertvector(*(const many *)(in[i] + at),       \
-							       VECTOR(lane));                     \
-				acc = step(acc, next);                                            \
-			}                                                                         \
-			*(many *)(out + at) = __builtin_convertvector(end(acc), many);            \
-		}                                                                                 \
-		for (; at < len; at += sizeof(one)) {                                             \
-			acc = (VECTOR(lane)){ *(const one *)(in[0] + at) };                       \
-			for (int i = 1; i < inputs; i++) {                                        \
-				next = (VECTOR(lane)){ *(const one *)(in[i] + at) };              \
-				acc = step(acc, next);                                            \
-			}                                                                         \
-			*(one *)(out + at) = end(acc)[0];                                         \
-		}                                                                                 \
+#define KERNEL(name, item, lane, step, end)                                                     \
+	TARGET static void NAME(name)(char *out, const char *const *in, int inputs, size_t len) \
+	{                                                                                       \
+		typedef item one __attribute__((aligned(1), may_alias));                        \
+		typedef item many                                                               \
+			__attribute__((vector_size(VECTOR_LEN / sizeof(lane) * sizeof(item)),   \
+				       aligned(1), may_alias));                                 \
+		const char *a = in[0], *b = in[1], *c = in[inputs > 2 ? 2 : 0],                 \
+			   *d = in[inputs - 1];                                                 \
+		VECTOR(lane) all;                                                               \
+		size_t at = 0;                                                                  \
+                                                                                                \
+		for (; at + sizeof(many) <= len; at += sizeof(many)) {                          \
+			all = COMBINED(LOAD_MANY, lane, step);                                  \
+			*(many *)(out + at) = __builtin_convertvector(end(all), many);          \
+		}                                                                               \
+		for (; at < len; at += sizeof(one)) {                                           \
+			all = COMBINED(LOAD_ONE, lane, step);                                   \
+			*(one *)(out + at) = end(all)[0];                                       \
+		}                                                                               \
 	}
 
 /* Signed integers wrap as unsigned ones do, so those two share all but their order. */

@@ -21,6 +21,7 @@
 #define KC_COLL_LOCAL_H
 
 #include "coll/op.h"
+#include "coll/tree.h"
 #include "core/window.h"
 #include "mem/distance.h"
 
@@ -56,8 +57,7 @@ struct kc_cell {
 
 enum {
 	KC_DEALS = 1 << 0, /* a giver has a block for each taker, not one for all */
-	KC_FOLDS =
-		1 << 1, /* a taker reduces what it gets; else from KC_ALL it has a block for each */
+	KC_FOLDS = 1 << 1, /* a taker reduces what it gets; else it has a block for each giver */
 	KC_MEETS = 1 << 2, /* a meeting does as well */
 };
 
@@ -67,7 +67,7 @@ struct kc_exchange {
 	struct kc_buffer in;
 	struct kc_buffer out;
 	unsigned how;
-	int from; /* a member, or KC_ALL */
+	struct kc_range givers; /* one or all; in a reduction, any */
 	bool giving;
 	bool taking;
 	size_t piece_len;

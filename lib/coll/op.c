@@ -26,6 +26,8 @@ static int choose_reducer(struct kc_reducer *reducer, const struct kcomm_group *
 	*reducer = (struct kc_reducer){ .combine = coll->combine,
 					.context = coll->context,
 					.width = coll->element_size ?: kc_type_widths[coll->type] };
+	reducer->rounds =
+		coll->combine || (coll->type >= KCOMM_F32 && coll->reduction <= KCOMM_PROD);
 	if (!reduces || coll->combine)
 		return 0;
 	if (coll->element_size)

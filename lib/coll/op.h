@@ -85,6 +85,14 @@ kc_inline struct kc_buffer kc_blocks_from(const struct kc_buffer *blocks, int in
 	return kc_block_at(blocks, index);
 }
 
+/* Blocks from first up to but without end, which follow each other. */
+kc_inline struct kc_buffer kc_blocks_between(const struct kc_buffer *blocks, int first, int end)
+{
+	struct kc_buffer start = kc_block_at(blocks, first), last = kc_block_at(blocks, end - 1);
+
+	return kc_buffer_of(start.base, last.base + last.len - start.base);
+}
+
 kc_inline uint64_t kc_mix(uint64_t hash, uint64_t word)
 {
 	hash = (hash ^ word) * 0x9e3779b97f4a7c15;

@@ -40,14 +40,46 @@ void kc_plan_copy(struct kcomm_group *group, struct kc_buffer to, const char *fr
 	action->data.from[0] = from;
 }
 
+void kc_plan_fold(struct kcomm_group *group, struct kc_buffer to, const char *lower,
+		  const char *upper)
+{
+	struct kc_action *action;
+
+	if (!to.len)
+		return;
+	action = kc_plan_add(&group->plan, KC_DO_FOLD);
+	action->data.to = to;
+	action->data.from[0] = lower;
+	action->data.from[1] = upper;
+}
+
+void kc_plan_message(struct kcomm_group *group, enum kc_action_kind kind, int rank,
+		     struct kc_buffer buffer)
+{
+	struct kc_action *action = kc_plan_add(&group->plan, kind);
+
+	action->message.buffer = buffer;
+	action->message.rank = rank;
+}
+
 char *kc_plan_scratch(struct kcomm_group *group, int which)
 {
 	struct kc_plan *plan = &group->plan;
 
-	if (!plan->scratch)
-		plan->scratch = aligned_alloc(KC_LINE, 2 * KC_SEGMENT_LEN);
-	plan->short_of_memory |= !plan->scratch;
-	return plan->scratch ? plan->scratch + which * KC_SEGMENT_LEN : NULL;
+	if (which >= plan->scratches) {
+		char **scratch = reallocarray(plan->scratch, which + 1, sizeof(*scratch));
+
+		plan->short_of_memory |= !scratch;
+		if (!scratch)
+			return NULL;
+		plan->scratch = scratch;
+		while (plan->scratches <= which)
+			scratch[plan->scratches++] = NULL;
+	}
+	if (!plan->scratch[which])
+		plan->scratch[which] = aligned_alloc(KC_LINE, KC_SEGMENT_LEN);
+	plan->short_of_memory |= !plan->scratch[which];
+	return plan->scratch[which];
 }
 
 char *kc_plan_allocate_copy(struct kcomm_group *group, size_t len)
@@ -93,8 +125,8 @@ struct kc_span kc_plan_segment(struct kcomm_group *group, size_t total, size_t m
 	return segment;
 }
 
-void kc_plan_exchange(struct kcomm_group *group, int from, int to, struct kc_buffer in,
-		      struct kc_buffer out, unsigned how)
+static void add_exchange(struct kcomm_group *group, struct kc_range from, int to,
+			 struct kc_buffer in, struct kc_buffer out, unsigned how)
 {
 	const struct kc_local *local = &group->local;
 	const struct kc_reducer *reducer = &group->op->reducer;
@@ -110,8 +142,8 @@ void kc_plan_exchange(struct kcomm_group *group, int from, int to, struct kc_buf
 			.in = in,
 			.out = out,
 			.how = how,
-			.from = from == KC_ALL ? KC_ALL : from - local->first,
-			.giving = (from == KC_ALL || from == group->rank) && to != group->rank,
+			.givers = { from.first - local->first, from.end - local->first },
+			.giving = kc_range_has(from, group->rank) && to != group->rank,
 			.taking = to == KC_ALL || to == group->rank,
 			.piece_len = how & KC_FOLDS && reducer->combine ?
 					     piece_len - piece_len % reducer->width :
@@ -119,8 +151,17 @@ void kc_plan_exchange(struct kcomm_group *group, int from, int to, struct kc_buf
 		};
 }
 
+void kc_plan_exchange(struct kcomm_group *group, int from, int to, struct kc_buffer in,
+		      struct kc_buffer out, unsigned how)
+{
+	add_exchange(group,
+		     from == KC_ALL ? kc_node_ranks(group) : (struct kc_range){ from, from + 1 },
+		     to, in, out, how);
+}
+
 /* to may be KC_ALL. */
-static void plan_shared_reduce(struct kcomm_group *group, int to, struct kc_buffer in, char *out)
+static void plan_shared_reduce(struct kcomm_group *group, struct kc_range from, int to,
+			       struct kc_buffer in, char *out)
 {
 	const struct kc_window *window = &group->local.window;
 	struct kc_buffer terms = kc_plan_cut(group, in, window->count), sums = terms, part;
@@ -129,20 +170,21 @@ static void plan_shared_reduce(struct kcomm_group *group, int to, struct kc_buff
 	part = kc_block_at(&sums, window->self);
 	if (to != KC_ALL && to != group->rank)
 		part.base = kc_plan_scratch(group, 1);
-	kc_plan_exchange(group, KC_ALL, KC_ALL, terms, part, KC_DEALS | KC_FOLDS);
+	add_exchange(group, from, KC_ALL, terms, part, KC_DEALS | KC_FOLDS);
 	kc_plan_exchange(group, KC_ALL, to, part, sums, 0);
 }
 
-void kc_plan_node_reduce(struct kcomm_group *group, int to, struct kc_buffer in, char *out)
+void kc_plan_node_reduce(struct kcomm_group *group, struct kc_range from, int to,
+			 struct kc_buffer in, char *out)
 {
-	size_t members = group->local.window.count;
+	size_t members = from.end - from.first;
 
 	/* Between two, as many bytes would cross either way. */
 	if (members > 2 &&
 	    (to == KC_ALL ? in.len * members >= KC_SHARED_MIN : in.len >= REDUCE_SHARED_MIN))
-		plan_shared_reduce(group, to, in, out);
+		plan_shared_reduce(group, from, to, in, out);
 	else
-		kc_plan_exchange(group, KC_ALL, to, in, kc_buffer_of(out, in.len), KC_FOLDS);
+		add_exchange(group, from, to, in, kc_buffer_of(out, in.len), KC_FOLDS);
 }
 
 static void plan_reduction(struct kcomm_group *group, const struct kc_op *op, int to)
@@ -150,7 +192,8 @@ static void plan_reduction(struct kcomm_group *group, const struct kc_op *op, in
 	size_t most = group->size > 2 ? group->size * PART_LEN : SIZE_MAX;
 	struct kc_span segment = kc_plan_segment(group, op->in.len, most);
 
-	kc_plan_node_reduce(group, to, kc_buffer_of(op->in.base + segment.offset, segment.len),
+	kc_plan_node_reduce(group, kc_node_ranks(group), to,
+			    kc_buffer_of(op->in.base + segment.offset, segment.len),
 			    op->out.base + segment.offset);
 }
 
@@ -190,6 +233,8 @@ int kc_plan_next(struct kcomm_group *group)
 void kc_plan_release(struct kc_plan *plan)
 {
 	free(plan->actions);
+	for (int i = 0; i < plan->scratches; i++)
+		free(plan->scratch[i]);
 	free(plan->scratch);
 	free(plan->copy);
 	free(plan->spans);

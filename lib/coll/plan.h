@@ -48,7 +48,8 @@ struct kc_plan {
 	size_t settled; /* no message before this is pending */
 	size_t offset; /* of the segment to plan next; 0 once the last is planned */
 	bool short_of_memory;
-	char *scratch; /* two segments, from their first use on */
+	char **scratch; /* segments, each from its first use on */
+	int scratches;
 	char *copy; /* of all the blocks, for the few ops that need one */
 	struct kc_span *spans; /* one for each rank, from their first use on */
 	struct kc_action spare; /* takes the writes once memory has run out */
@@ -61,6 +62,10 @@ void kc_plan_release(struct kc_plan *plan);
 /* For the algorithms. Nothing fails: a shortage is noted, and the plan is then not run. */
 struct kc_action *kc_plan_add(struct kc_plan *plan, enum kc_action_kind kind);
 void kc_plan_copy(struct kcomm_group *group, struct kc_buffer to, const char *from);
+void kc_plan_fold(struct kcomm_group *group, struct kc_buffer to, const char *lower,
+		  const char *upper);
+void kc_plan_message(struct kcomm_group *group, enum kc_action_kind kind, int rank,
+		     struct kc_buffer buffer);
 char *kc_plan_scratch(struct kcomm_group *group, int which);
 char *kc_plan_allocate_copy(struct kcomm_group *group, size_t len);
 struct kc_span *kc_plan_spans(struct kcomm_group *group);
@@ -72,8 +77,9 @@ struct kc_span kc_plan_segment(struct kcomm_group *group, size_t total, size_t m
 /* Within this rank's node. from and to are ranks of the group, or KC_ALL. */
 void kc_plan_exchange(struct kcomm_group *group, int from, int to, struct kc_buffer in,
 		      struct kc_buffer out, unsigned how);
-/* Uses the second scratch segment. */
-void kc_plan_node_reduce(struct kcomm_group *group, int to, struct kc_buffer in, char *out);
+/* Of those ranks' terms. A rank that gets no result may use scratch segment 1. */
+void kc_plan_node_reduce(struct kcomm_group *group, struct kc_range from, int to,
+			 struct kc_buffer in, char *out);
 
 /* nodes.c */
 void kc_plan_across_nodes(struct kcomm_group *group, const struct kc_op *op);

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* Compiles the kernels for each instruction set, and runs the caller's own reductions. */
+/* Compiles the kernels for each instruction set, and folds any number of inputs. */
 #include "coll/reduce.h"
 
 #include <string.h>
+
+#include "coll/tree.h"
 
 #define VECTOR_LEN 16
 #define TARGET
@@ -48,19 +50,61 @@ const struct kc_kernels *kc_kernels_best(void)
 	return kc_kernels_at(index);
 }
 
-/* By way of a buffer, since out may be any of the inputs. */
-void kc_combine(const struct kc_reducer *reducer, char *out, const char *const *in, int inputs,
-		size_t len)
+/* A part of each input, short enough for the results on the way to stay in the nearest cache. */
+struct slice {
+	const struct kc_reducer *reducer;
+	size_t offset;
+	size_t len;
+};
+
+static const char *move(char *to, const char *from, size_t len)
+{
+	return to == from ? to : memmove(to, from, len);
+}
+
+/*
+ * Returns where the result is, which is out unless there is only one input. Results on the way go
+ * to acc, so out may be any of the inputs.
+ */
+static const char *fold_slice(const struct slice *slice, char *out, char *acc,
+			      const char *const *in, int inputs)
+{
+	const struct kc_reducer *reducer = slice->reducer;
+	char upper[KC_ELEMENT_MAX] kc_line_aligned;
+	const char *terms[KC_KERNEL_INPUTS];
+
+	if (inputs == 1)
+		return in[0] + slice->offset;
+	if (reducer->kernel && kc_suits_kernel(inputs)) {
+		for (int i = 0; i < inputs; i++)
+			terms[i] = in[i] + slice->offset;
+	} else {
+		int half = kc_tree_half(inputs);
+
+		terms[0] = fold_slice(slice, acc, acc, in, half);
+		terms[1] = fold_slice(slice, upper, upper, in + half, inputs - half);
+		inputs = 2;
+	}
+	if (reducer->kernel) {
+		reducer->kernel(out, terms, inputs, slice->len);
+		return out;
+	}
+	move(acc, terms[0], slice->len);
+	reducer->combine(acc, terms[1], slice->len / reducer->width, reducer->context);
+	return move(out, acc, slice->len);
+}
+
+void kc_fold_tree(const struct kc_reducer *reducer, char *out, const char *const *in, int inputs,
+		  size_t len)
 {
 	size_t most = KC_ELEMENT_MAX - KC_ELEMENT_MAX % reducer->width;
 	char acc[KC_ELEMENT_MAX] kc_line_aligned;
 
-	for (size_t at = 0; at < len; at += most) {
-		size_t part = kc_min(len - at, most);
+	for (struct slice slice = { .reducer = reducer }; slice.offset < len;
+	     slice.offset += most) {
+		char *to = out + slice.offset;
 
-		memcpy(acc, in[0] + at, part);
-		for (int i = 1; i < inputs; i++)
-			reducer->combine(acc, in[i] + at, part / reducer->width, reducer->context);
-		memcpy(out + at, acc, part);
+		slice.len = kc_min(len - slice.offset, most);
+		move(to, fold_slice(&slice, to, acc, in, inputs), slice.len);
 	}
 }

@@ -10,9 +10,11 @@
 #define KC_TYPES (KCOMM_BF16 + 1)
 #define KC_REDUCTIONS (KCOMM_XOR + 1)
 #define KC_ELEMENT_MAX 4096
+#define KC_KERNEL_INPUTS 4
 
 /*
- * out = ((in[0] op in[1]) op in[2]) ..., over len bytes that need no alignment.
+ * out = (in[0] op in[1]) op (in[2] op in[3]), or the same with only the first two or three,
+ * over len bytes that need no alignment.
  * out may be one of the inputs, or overlap one that starts after it.
  */
 typedef void kc_kernel(char *out, const char *const *in, int inputs, size_t len);
@@ -27,6 +29,7 @@ struct kc_reducer {
 	kcomm_combine *combine;
 	void *context;
 	size_t width; /* of an element */
+	bool rounds; /* or may, so that the order of its terms matters */
 };
 
 extern const uint8_t kc_type_widths[KC_TYPES];
@@ -35,17 +38,22 @@ extern const uint8_t kc_type_widths[KC_TYPES];
 const struct kc_kernels *kc_kernels_at(unsigned index);
 const struct kc_kernels *kc_kernels_best(void);
 
-void kc_combine(const struct kc_reducer *reducer, char *out, const char *const *in, int inputs,
-		size_t len);
+/* As a kernel does, with any number of inputs, in the order of tree.h. */
+void kc_fold_tree(const struct kc_reducer *reducer, char *out, const char *const *in, int inputs,
+		  size_t len);
 
-/* As a kernel does. */
+kc_inline bool kc_suits_kernel(int inputs)
+{
+	return inputs >= 2 && inputs <= KC_KERNEL_INPUTS;
+}
+
 kc_inline void kc_fold(const struct kc_reducer *reducer, char *out, const char *const *in,
 		       int inputs, size_t len)
 {
-	if (likely(reducer->kernel))
+	if (likely(reducer->kernel && kc_suits_kernel(inputs)))
 		reducer->kernel(out, in, inputs, len);
 	else
-		kc_combine(reducer, out, in, inputs, len);
+		kc_fold_tree(reducer, out, in, inputs, len);
 }
 
 #endif

@@ -88,11 +88,6 @@ static void finish(struct kcomm_group *group, int error)
 	kc_complete(group->ep, req, error);
 }
 
-static bool is_on_node(const struct kcomm_group *group, int rank)
-{
-	return (unsigned)(rank - group->local.first) < (unsigned)group->local.window.count;
-}
-
 static void advance_group(struct kcomm_group *group)
 {
 	struct kcomm_ep *ep = group->ep;
@@ -114,7 +109,7 @@ static void advance_group(struct kcomm_group *group)
 		if (unlikely(result < 0))
 			result = kc_messages_withdraw(group);
 		if (result == KC_BLOCKED) {
-			if (is_on_node(group, group->awaited))
+			if (kc_is_on_node(group, group->awaited))
 				kc_window_await(&group->local.window,
 						group->awaited - group->local.first);
 			return;
@@ -163,7 +158,7 @@ static void arm(struct kcomm_ep *ep)
 	struct kcomm_group *group;
 
 	kc_list_for_each(group, &kc_groups_of(ep)->busy, busy)
-		if (group->local.parts && is_on_node(group, group->awaited))
+		if (group->local.parts && kc_is_on_node(group, group->awaited))
 			kc_window_arm(&group->local.window, group->awaited - group->local.first);
 }
 

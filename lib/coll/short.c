@@ -65,6 +65,17 @@ kc_inline bool linger(struct kcomm_group *group, unsigned looks)
 	return kc_linger(group->ep, looks);
 }
 
+kc_inline void fold(const struct step *step, const char *const *terms)
+{
+	int size = step->group->size;
+
+	if (likely(size <= KC_KERNEL_INPUTS))
+		step->kernel(step->out, terms, size, step->len);
+	else
+		kc_fold_tree(&(struct kc_reducer){ .kernel = step->kernel, .width = 1 }, step->out,
+			     terms, size, step->len);
+}
+
 kc_inline enum outcome meet(const struct step *step, bool folds)
 {
 	struct kcomm_group *group = step->group;
@@ -75,7 +86,7 @@ kc_inline enum outcome meet(const struct step *step, bool folds)
 		if (unlikely(!linger(group, looks)))
 			return BEGUN;
 	if (folds)
-		step->kernel(step->out, local->word_sources, group->size, step->len);
+		fold(step, local->word_sources);
 	for (int rank = 0; !folds && step->len && rank < group->size; rank++)
 		kc_copy_tiny(step->out + rank * step->len, &local->words[rank], step->len);
 	return DONE;
@@ -131,7 +142,7 @@ kc_inline bool take(const struct step *step, struct kc_round layout, bool folds)
 		if (giver != group->rank && !take_from(step, layout, folds, giver))
 			return false;
 	if (folds)
-		step->kernel(step->out, group->local.sources, group->size, step->len);
+		fold(step, group->local.sources);
 	return true;
 }
 

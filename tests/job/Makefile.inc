@@ -30,6 +30,7 @@ tests_job_job_test_SOURCES = \
 	tests/job/cancel.c \
 	tests/job/coll_failure.c \
 	tests/job/coll_model.c \
+	tests/job/coll_order.c \
 	tests/job/collectives.c \
 	tests/job/completion.c \
 	tests/job/container.c \

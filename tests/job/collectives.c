@@ -152,25 +152,6 @@ CASE(allreduce_every_count, .ranks = { 3 })
 		reduce_every_way(count);
 }
 
-CASE(sums_have_the_same_bits, .ranks = { 3, 5, 8 })
-{
-	static double in[20000], out[COUNT(in)], first[COUNT(in)];
-	uint64_t random = rank;
-
-	cancelling_terms(in, COUNT(in));
-	for (size_t count = 3; count <= COUNT(in); count *= 80) {
-		for (int round = 0; round < scaled(8, 1000); round++) {
-			nap((int64_t)random_below(&random, 500 * USEC));
-			OK(kcomm_allreduce(WORLD, in, out, count, KCOMM_F64, KCOMM_SUM));
-			if (round == 0) {
-				memcpy(first, out, sizeof(out));
-				OK(kcomm_broadcast(WORLD, first, count * sizeof(double), 0));
-			}
-			check_same(out, first, count * sizeof(double));
-		}
-	}
-}
-
 /* Ranks run ahead of each other, and serve other traffic while they wait. */
 CASE(mixed_with_messages, .ranks = { 4, 7 }, .variants = PLAIN | ALLOC | BACKGROUND,
      .flags = THREADS)

@@ -256,8 +256,6 @@ void check_poison(const void *buf, size_t len);
 void *fill(void *buf, size_t len, uint64_t seed);
 void check_pattern(const void *buf, size_t len, uint64_t seed);
 void check_same(const void *got, const void *want, size_t len);
-/* This rank's terms of sums that nearly cancel, and that any other bracketing would change. */
-void cancelling_terms(double *terms, size_t count);
 uint64_t random_next(uint64_t *state);
 uint64_t random_below(uint64_t *state, uint64_t limit);
 

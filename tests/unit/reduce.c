@@ -8,7 +8,7 @@
 #include "unit.h"
 
 #define COUNT_MAX 257
-#define INPUTS_MAX 4
+#define INPUTS_MAX 9
 
 struct format {
 	int exponent_bits;
@@ -96,6 +96,19 @@ static uint64_t draw(enum kcomm_type type, uint64_t last)
 	       (2 * sign - 1);
 }
 
+/* Pairs the first few to leave a power of two, and so on. */
+static uint64_t combine_all(uint64_t *row, int count, enum kcomm_type type,
+			    enum kcomm_reduction how)
+{
+	for (int left = 8; left; left /= 2) {
+		for (int i = 0; count > left && i < left; i++)
+			row[i] = i < count - left ? combine(row[2 * i], row[2 * i + 1], type, how) :
+						    row[i + count - left];
+		count = (int)kc_min(count, left);
+	}
+	return row[0];
+}
+
 static bool all_sets_agree(enum kcomm_type type, enum kcomm_reduction how, size_t count)
 {
 	static char areas[INPUTS_MAX + 1][8 * COUNT_MAX + 16], want[sizeof(areas[0])];
@@ -111,21 +124,24 @@ static bool all_sets_agree(enum kcomm_type type, enum kcomm_reduction how, size_
 		in[i] = i == in_place ? out : terms[i];
 	}
 	for (size_t at = 0; at < len; at += width) {
-		uint64_t total = 0, value = 0;
+		uint64_t row[INPUTS_MAX] = { 0 }, total, value = 0;
 
 		for (int i = 0; i < inputs; i++) {
 			value = draw(type, value);
 			memcpy(terms[i] + at, &value, width);
-			total = i ? combine(total, value, type, how) : value;
+			row[i] = value;
 		}
+		total = combine_all(row, inputs, type, how);
 		memcpy(want + at, &total, width);
 	}
 	memset(want + len, 0x5a, 8);
 	for (unsigned i = 0; (set = kc_kernels_at(i)); i++) {
+		struct kc_reducer reducer = { .kernel = set->of[type][how], .width = width };
+
 		memset(out, 0x5a, len + 8);
 		if (in_place < inputs)
 			memcpy(out, terms[in_place], len);
-		set->of[type][how](out, in, inputs, len);
+		kc_fold(&reducer, out, in, inputs, len);
 		same &= !memcmp(out, want, len + 8);
 	}
 	return same;

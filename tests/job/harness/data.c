@@ -85,31 +85,6 @@ uint64_t random_below(uint64_t *state, uint64_t limit)
 	return random_next(state) % limit;
 }
 
-/* Terms of one magnitude would be multiples of one unit, and add up exactly in any order. */
-static double term_of(int member, size_t index)
-{
-	uint64_t state = index * MAX_RANKS + member;
-	double size = (double)(random_next(&state) >> 11) / (1 << random_below(&state, 8));
-
-	return random_below(&state, 2) ? size : -size;
-}
-
-void cancelling_terms(double *terms, size_t count)
-{
-	size_t sensitive = 0;
-
-	for (size_t i = 0; i < count; i++) {
-		double a = term_of(0, i), b = term_of(1, i), c = term_of(2, i), others = 0;
-
-		for (int member = 0; member < ranks - 1; member++)
-			others += term_of(member, i);
-		terms[i] = rank == ranks - 1 ? 1 - others : term_of(rank, i);
-		c = ranks == 3 ? 1 - others : c;
-		sensitive += (a + b) + c != a + (b + c);
-	}
-	LT(count / 20, sensitive);
-}
-
 void *fill(void *buf, size_t len, uint64_t seed)
 {
 	uint64_t word = random_next(&seed);
