@@ -3,6 +3,7 @@ libkc_la_SOURCES += \
 	lib/transport/fabrics.h \
 	lib/transport/load.c \
 	lib/transport/load.h \
+	lib/transport/shm/admit.c \
 	lib/transport/shm/bell.c \
 	lib/transport/shm/direct.c \
 	lib/transport/shm/direct.h \

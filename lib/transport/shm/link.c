@@ -7,7 +7,6 @@
  * its own HOME. An endpoint that has a heap adds a RING and the HEAP. BYE marks a close.
  * A GIFT, a segment of core's, may come at any time.
  */
-#include <stdlib.h>
 #include <string.h>
 
 #include "host/segment.h"
@@ -17,43 +16,11 @@
 #include "util/log.h"
 
 #define RETRY_NS KC_MS
-#define SILENCE_NS (5 * KC_SECOND) /* how long a new link has to say hello */
-
-/* In the order in which they are sent. */
-enum kc_note_kind { NOTE_HELLO, NOTE_HOME, NOTE_RING, NOTE_HEAP, NOTE_BYE, NOTE_GIFT };
-
-union note {
-	struct {
-		uint32_t kind;
-		uint32_t version;
-		uint8_t secret[KC_SECRET_LEN]; /* HELLO: the listener's */
-		struct kc_address from; /* HELLO */
-		struct kc_guard guard; /* HOME */
-		uint64_t name; /* GIFT */
-		uint64_t len; /* GIFT */
-	};
-	uint8_t bytes[KC_NOTE_LEN];
-};
-
-/* Owns an accepted link until it has said hello. */
-struct stranger {
-	struct kc_conn conn; /* with no transport, which tells it from a real one */
-	struct kc_link *link;
-	int64_t since_ns;
-	struct kc_list node;
-};
-
-_Static_assert(sizeof(union note) == KC_NOTE_LEN, "a note fits");
-
-static void recall(struct kc_shm *shm, int64_t delay_ns)
-{
-	shm->transport.config.upcalls->recall(shm->transport.config.core, delay_ns);
-}
 
 static void unsettle(struct kc_shm_conn *conn, int64_t delay_ns)
 {
 	kc_list_include(&kc_shm_of(conn)->unsettled, &conn->unsettled);
-	recall(kc_shm_of(conn), delay_ns);
+	kc_shm_recall(kc_shm_of(conn), delay_ns);
 }
 
 void kc_shm_retry(struct kc_shm_conn *conn)
@@ -87,14 +54,14 @@ static void add_link(struct kc_shm_conn *conn, struct kc_link *link)
 static int send_note(struct kc_shm *shm, struct kc_link *link, unsigned kind,
 		     const struct kc_address *to, int segment)
 {
-	union note note = { .bytes = { 0 } };
+	union kc_note note = { .bytes = { 0 } };
 
 	note.kind = kind;
 	note.version = KC_WIRE_VERSION;
-	if (kind == NOTE_HELLO) {
+	if (kind == KC_NOTE_HELLO) {
 		memcpy(note.secret, to->name.secret, KC_SECRET_LEN);
 		note.from = *shm->transport.config.address;
-	} else if (kind == NOTE_HOME) {
+	} else if (kind == KC_NOTE_HOME) {
 		note.guard = shm->guard;
 	}
 	return link->host->ops->send(link, note.bytes, segment);
@@ -124,14 +91,14 @@ static int introduce(struct kc_shm_conn *conn)
 
 	if (err)
 		return err;
-	if (send_note(kc_shm_of(conn), link, NOTE_HELLO, conn->address, -1)) {
+	if (send_note(kc_shm_of(conn), link, KC_NOTE_HELLO, conn->address, -1)) {
 		/* Perhaps dropped for silence during a pause. The next dial will tell. */
 		link->host->ops->disconnect(link);
 		return -EAGAIN;
 	}
 	add_link(conn, link);
 	if (conn->address->name.id == kc_shm_of(conn)->transport.config.address->name.id)
-		recall(kc_shm_of(conn), 0);
+		kc_shm_recall(kc_shm_of(conn), 0);
 	return 0;
 }
 
@@ -163,9 +130,9 @@ static int send_segment(struct kc_shm_conn *conn, unsigned kind)
 	struct kc_shm *shm = kc_shm_of(conn);
 	int err;
 
-	if (kind != NOTE_RING)
+	if (kind != KC_NOTE_RING)
 		return send_note(shm, conn->links[0], kind, NULL,
-				 kind == NOTE_HOME ? shm->home_fd : shm->heap_fd);
+				 kind == KC_NOTE_HOME ? shm->home_fd : shm->heap_fd);
 	err = conn->tx.ring ? 0 : create_ring(conn);
 	if (!err)
 		err = send_note(shm, conn->links[0], kind, NULL, conn->ring_fd);
@@ -185,10 +152,10 @@ static int send_notes(struct kc_shm_conn *conn, unsigned wanted)
 	if (conn->gone)
 		return 0;
 	if (conn->notes_wanted && kc_shm_of(conn)->heap_fd >= 0)
-		conn->notes_wanted |= 1 << NOTE_RING | 1 << NOTE_HEAP;
+		conn->notes_wanted |= 1 << KC_NOTE_RING | 1 << KC_NOTE_HEAP;
 	if (!conn->links[0])
 		err = introduce(conn);
-	for (unsigned kind = NOTE_HOME; kind <= NOTE_HEAP && !err; kind++) {
+	for (unsigned kind = KC_NOTE_HOME; kind <= KC_NOTE_HEAP && !err; kind++) {
 		if (!(conn->notes_wanted & ~conn->notes_sent & 1 << kind))
 			continue;
 		err = send_segment(conn, kind);
@@ -205,12 +172,13 @@ static int send_notes(struct kc_shm_conn *conn, unsigned wanted)
 
 int kc_shm_connect(struct kc_conn *conn, bool sending)
 {
-	return send_notes(kc_shm_conn_of(conn), sending ? 1 << NOTE_HOME | 1 << NOTE_RING : 0);
+	return send_notes(kc_shm_conn_of(conn),
+			  sending ? 1 << KC_NOTE_HOME | 1 << KC_NOTE_RING : 0);
 }
 
 bool kc_shm_ring_sent(const struct kc_shm_conn *conn)
 {
-	return conn->notes_sent & 1 << NOTE_RING;
+	return conn->notes_sent & 1 << KC_NOTE_RING;
 }
 
 void kc_shm_share_heap(struct kc_shm *shm, int fd)
@@ -226,9 +194,9 @@ void kc_shm_share_heap(struct kc_shm *shm, int fd)
 bool kc_shm_give(struct kc_shm_conn *conn, uint64_t name, int segment, size_t len)
 {
 	struct kc_link *link = conn->links[0];
-	union note note = { .bytes = { 0 } };
+	union kc_note note = { .bytes = { 0 } };
 
-	note.kind = NOTE_GIFT;
+	note.kind = KC_NOTE_GIFT;
 	note.name = name;
 	note.len = len;
 	return conn->gone || (link && link->host->ops->send(link, note.bytes, segment) != -EAGAIN);
@@ -243,7 +211,7 @@ void kc_shm_hang_up(struct kc_shm_conn *conn)
 		struct kc_link *link = conn->links[i];
 
 		if (!conn->gone)
-			send_note(kc_shm_of(conn), link, NOTE_BYE, NULL, -1);
+			send_note(kc_shm_of(conn), link, KC_NOTE_BYE, NULL, -1);
 		link->host->ops->disconnect(link);
 	}
 }
@@ -262,25 +230,25 @@ static int take_ring(struct kc_shm_conn *conn, int segment)
 	conn->rx.size[KC_AREA_LANE] = sizeof(conn->home->lanes);
 	kc_shm_of(conn)->transport.config.status->queues++;
 	kc_shm_add_ring(conn);
-	send_notes(conn, 1 << NOTE_HOME);
+	send_notes(conn, 1 << KC_NOTE_HOME);
 	return 0;
 }
 
-static int take_note(struct kc_shm_conn *conn, const union note *note, int segment)
+static int take_note(struct kc_shm_conn *conn, const union kc_note *note, int segment)
 {
-	if (note->kind == NOTE_HOME && !conn->home) {
+	if (note->kind == KC_NOTE_HOME && !conn->home) {
 		conn->guard = note->guard;
 		return kc_segment_map(segment, sizeof(*conn->home), (void **)&conn->home);
 	}
-	if (note->kind == NOTE_RING && conn->home && !conn->rx.ring)
+	if (note->kind == KC_NOTE_RING && conn->home && !conn->rx.ring)
 		return take_ring(conn, segment);
-	if (note->kind == NOTE_HEAP && conn->rx.ring && !conn->heap.base) {
+	if (note->kind == KC_NOTE_HEAP && conn->rx.ring && !conn->heap.base) {
 		conn->conn.status->map_error = -kc_view_open(&conn->heap, segment);
 		return 0;
 	}
-	if (note->kind == NOTE_GIFT)
+	if (note->kind == KC_NOTE_GIFT)
 		return kc_shm_keep_gift(kc_shm_of(conn), note->name, segment, note->len);
-	if (note->kind != NOTE_BYE)
+	if (note->kind != KC_NOTE_BYE)
 		return kc_fail(-EPROTO, "a note of kind %u came out of turn", note->kind);
 	conn->said_bye = conn->hung_up = true;
 	mark_gone(conn);
@@ -290,7 +258,7 @@ static int take_note(struct kc_shm_conn *conn, const union note *note, int segme
 /* False if a note had to stay where it was. */
 static bool read_link(struct kc_shm_conn *conn, struct kc_link *link)
 {
-	union note note;
+	union kc_note note;
 	int segment, got;
 
 	while ((got = link->host->ops->recv(link, note.bytes, &segment)) > 0) {
@@ -335,96 +303,10 @@ void kc_shm_read_notes(struct kc_shm_conn *conn)
 	read_links(conn);
 }
 
-/* ---- Admitting ---- */
-
-static bool knows_secret(struct kc_shm *shm, const union note *note)
+void kc_shm_adopt_link(struct kc_shm_conn *conn, struct kc_link *link)
 {
-	const uint8_t *secret = shm->transport.config.address->name.secret;
-	uint8_t differs = 0;
-
-	for (unsigned i = 0; i < KC_SECRET_LEN; i++)
-		differs |= secret[i] ^ note->secret[i];
-	return note->kind == NOTE_HELLO && note->version == KC_WIRE_VERSION && !differs;
-}
-
-static void forget(struct stranger *stranger)
-{
-	kc_list_remove(&stranger->node);
-	free(stranger);
-}
-
-static void turn_away(struct kc_shm *shm, struct kc_link *link)
-{
-	kc_shm_stats(shm)->refused_links++;
-	link->host->ops->disconnect(link);
-}
-
-/* False if the link has yet to say anything. */
-static bool admit(struct kc_shm *shm, struct kc_link *link)
-{
-	const struct kc_transport_config *config = &shm->transport.config;
-	struct kc_conn *conn = NULL;
-	union note note;
-	int segment, got = link->host->ops->recv(link, note.bytes, &segment);
-
-	if (!got)
-		return false;
-	if (got > 0) {
-		kc_fd_close(segment);
-		if (knows_secret(shm, &note))
-			conn = config->upcalls->accepted(config->core, &shm->transport, &note.from);
-	}
-	if (conn && !kc_shm_conn_of(conn)->links[1]) {
-		add_link(kc_shm_conn_of(conn), link);
-		read_links(kc_shm_conn_of(conn));
-	} else {
-		turn_away(shm, link);
-	}
-	return true;
-}
-
-static void on_accepted(void *upper, struct kc_link *link)
-{
-	struct kc_shm *shm = upper;
-	struct stranger *stranger;
-
-	if (admit(shm, link))
-		return;
-	stranger = calloc(1, sizeof(*stranger));
-	if (!stranger) {
-		turn_away(shm, link);
-		return;
-	}
-	stranger->link = link;
-	stranger->since_ns = kc_now_ns();
-	link->owner = &stranger->conn;
-	kc_list_append(&shm->strangers, &stranger->node);
-}
-
-static void on_readable(void *upper, struct kc_link *link)
-{
-	struct kc_conn *owner = link->owner;
-
-	if (owner->transport)
-		read_links(kc_shm_conn_of(owner));
-	else if (admit(upper, link))
-		forget(container_of(owner, struct stranger, conn));
-}
-
-const struct kc_host_upcalls kc_shm_host_upcalls = { on_accepted, on_readable };
-
-void kc_shm_drop_strangers(struct kc_shm *shm, int64_t until_ns)
-{
-	struct stranger *stranger;
-
-	kc_list_for_each(stranger, &shm->strangers, node) {
-		if (stranger->since_ns > until_ns) {
-			recall(shm, stranger->since_ns - until_ns);
-			return;
-		}
-		turn_away(shm, stranger->link);
-		forget(stranger);
-	}
+	add_link(conn, link);
+	read_links(conn);
 }
 
 /* ---- Service ---- */
@@ -432,16 +314,13 @@ void kc_shm_drop_strangers(struct kc_shm *shm, int64_t until_ns)
 /* Afterwards, every link that had said hello before the call belongs to its conn. */
 static void service_hosts(struct kc_shm *shm)
 {
-	struct stranger *stranger;
-
 	for (unsigned i = 0; i < KC_HOSTS; i++) {
 		int err = shm->hosts[i] ? shm->hosts[i]->ops->service(shm->hosts[i]) : 0;
 
 		if (err < 0)
 			shm->shortage = err;
 	}
-	kc_list_for_each(stranger, &shm->strangers, node)
-		on_readable(shm, stranger->link);
+	kc_shm_hear_strangers(shm);
 }
 
 static void settle(struct kc_shm_conn *conn)
@@ -481,6 +360,6 @@ int kc_shm_service(struct kc_transport *transport)
 	while (!kc_list_empty(&batch))
 		settle(kc_list_first(&batch, struct kc_shm_conn, unsettled));
 	if (!kc_list_empty(&shm->strangers))
-		kc_shm_drop_strangers(shm, kc_now_ns() - SILENCE_NS);
+		kc_shm_drop_strangers(shm, kc_now_ns() - KC_HELLO_NS);
 	return shm->shortage;
 }
