@@ -45,8 +45,7 @@ static size_t pool_room(const struct kcomm_ep *ep)
 	size_t cap = ep->settings.unexpected_max;
 	size_t senders = kc_max(ep->peers.count, ep->in_job ? 0 : WINDOWS_MIN);
 	size_t windows = kc_min(senders * first_window(&ep->address), cap / 4 * 3);
-	/* A sweep briefly holds the table and one of twice its size. */
-	size_t used = windows + ep->pooled + 3 * ep->match.tables.stored_share;
+	size_t used = windows + kc_pool_used(ep);
 
 	return cap > used ? cap - used : 0;
 }
@@ -77,20 +76,13 @@ void kc_credit_send(struct kcomm_ep *ep, struct kc_peer *peer)
 		kc_peer_mark_busy(ep, peer);
 }
 
-void kc_credit_stored(struct kcomm_ep *ep, struct kc_peer *peer, size_t price)
+bool kc_credit_hold(struct kcomm_ep *ep, struct kc_peer *peer, size_t price)
 {
-	struct kc_stats *stats = ep->stats;
-
-	stats->unexpected_now++;
-	stats->unexpected_bytes += price;
-	stats->unexpected_peak = kc_max(stats->unexpected_peak, stats->unexpected_bytes);
-	if (price <= pool_room(ep)) {
-		ep->pooled += price;
-		kc_credit_return(ep, peer, price);
-	} else {
-		peer->held += price;
-		kc_list_include(&ep->holding, &peer->holding);
-	}
+	if (price <= pool_room(ep))
+		return false;
+	peer->held += price;
+	kc_list_include(&ep->holding, &peer->holding);
+	return true;
 }
 
 static void release(struct kcomm_ep *ep, struct kc_peer *peer, size_t price)
@@ -104,12 +96,10 @@ static void release(struct kcomm_ep *ep, struct kc_peer *peer, size_t price)
 		kc_credit_send(ep, peer);
 }
 
-void kc_credit_unstored(struct kcomm_ep *ep, struct kc_peer *peer, size_t price)
+void kc_credit_release(struct kcomm_ep *ep, struct kc_peer *peer, size_t price)
 {
 	size_t held = kc_min(price, peer->held);
 
-	ep->stats->unexpected_now--;
-	ep->stats->unexpected_bytes -= price;
 	ep->pooled -= price - held;
 	if (held)
 		release(ep, peer, held);

@@ -49,8 +49,42 @@ kc_inline void kc_credit_return(struct kcomm_ep *ep, struct kc_peer *peer, size_
 		kc_credit_send(ep, peer);
 }
 
-void kc_credit_stored(struct kcomm_ep *ep, struct kc_peer *peer, size_t price);
-void kc_credit_unstored(struct kcomm_ep *ep, struct kc_peer *peer, size_t price);
+/* What the pool has given out. A sweep briefly holds a table and one of twice its size. */
+kc_inline size_t kc_pool_used(const struct kcomm_ep *ep)
+{
+	return ep->pooled + 3 * ep->match.tables.stored_share;
+}
+
+/* Holds the price back, unless the pool has room for it. */
+bool kc_credit_hold(struct kcomm_ep *ep, struct kc_peer *peer, size_t price);
+/* Frees a message's price while some are held back. */
+void kc_credit_release(struct kcomm_ep *ep, struct kc_peer *peer, size_t price);
+
+kc_inline void kc_credit_stored(struct kcomm_ep *ep, struct kc_peer *peer, size_t price)
+{
+	struct kc_stats *stats = ep->stats;
+
+	stats->unexpected_now++;
+	stats->unexpected_bytes += price;
+	stats->unexpected_peak = kc_max(stats->unexpected_peak, stats->unexpected_bytes);
+	/* The windows always leave a quarter of the cap to the pool. */
+	if (unlikely(kc_pool_used(ep) + price > ep->settings.unexpected_max / 4) &&
+	    kc_credit_hold(ep, peer, price))
+		return;
+	ep->pooled += price;
+	kc_credit_return(ep, peer, price);
+}
+
+kc_inline void kc_credit_unstored(struct kcomm_ep *ep, struct kc_peer *peer, size_t price)
+{
+	ep->stats->unexpected_now--;
+	ep->stats->unexpected_bytes -= price;
+	if (likely(kc_list_empty(&ep->holding)))
+		ep->pooled -= price;
+	else
+		kc_credit_release(ep, peer, price);
+}
+
 /* A message to this peer cannot be paid for. */
 void kc_credit_starve(struct kcomm_ep *ep, struct kc_peer *peer);
 /* Whether every living peer that could send this receive a message is held back. */

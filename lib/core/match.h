@@ -184,8 +184,17 @@ struct kc_req *kc_match_receive(struct kc_match *match, struct kc_peer *from, un
 void kc_match_each(struct kc_match *match, size_t steps, kc_visit *visit, void *arg);
 
 /* unmatched.c: stored messages. The caller has put each on its peer's list. */
-int kc_match_prepare_store(struct kc_match *match, struct kc_peer *from);
+kc_inline int kc_match_prepare_store(struct kc_match *match, struct kc_peer *from)
+{
+	int err = kc_table_reserve(&match->tables, &from->table, 1);
+
+	if (err || likely(!match->indexes[0].by))
+		return err;
+	return kc_table_reserve(&match->tables, &match->indexed, KC_INDEXES);
+}
+
 void kc_match_store(struct kc_match *match, struct kc_message *message);
+/* Takes it off that list too, and leaves its nodes undefined. */
 void kc_match_unstore(struct kc_match *match, struct kc_message *message);
 /* The oldest message that req would take. from is its peer, or NULL for any. */
 struct kc_message *kc_match_message(struct kc_match *match, const struct kc_req *req,

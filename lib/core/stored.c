@@ -24,7 +24,7 @@ static struct kc_message *take_spare(struct kcomm_ep *ep)
 	return message;
 }
 
-static struct kc_message *allocate(struct kcomm_ep *ep, size_t len)
+kc_inline struct kc_message *allocate(struct kcomm_ep *ep, size_t len)
 {
 	struct kc_message *spare = ep->spare_messages ? take_spare(ep) : NULL;
 
@@ -54,7 +54,7 @@ void kc_messages_free_spare(struct kcomm_ep *ep)
 
 /* ---- Arriving ---- */
 
-struct kc_message *kc_message_new(struct kcomm_ep *ep, struct kc_peer *peer,
+kc_inline struct kc_message *keep(struct kcomm_ep *ep, struct kc_peer *peer,
 				  const struct kc_packet *packet)
 {
 	struct kc_message *message = allocate(ep, packet->len);
@@ -62,8 +62,8 @@ struct kc_message *kc_message_new(struct kcomm_ep *ep, struct kc_peer *peer,
 	if (!message)
 		return NULL;
 	message->peer = peer;
-	message->packet = *packet;
-	message->packet.body = message->body;
+	message->packet =
+		(struct kc_packet){ packet->control, packet->len, packet->word, message->body };
 	kc_copy(message->body, packet->body, packet->len);
 	kc_list_init(&message->of_all);
 	kc_list_append(kc_kind_of(packet->control) == KC_AM ? &peer->unhandled : &peer->stored,
@@ -72,6 +72,12 @@ struct kc_message *kc_message_new(struct kcomm_ep *ep, struct kc_peer *peer,
 	STAP_PROBE3(kcomm, unexpected, peer->index, packet->word, packet->len);
 	kc_credit_stored(ep, peer, kc_price(packet));
 	return message;
+}
+
+struct kc_message *kc_message_new(struct kcomm_ep *ep, struct kc_peer *peer,
+				  const struct kc_packet *packet)
+{
+	return keep(ep, peer, packet);
 }
 
 bool kc_store_whole(struct kcomm_ep *ep, struct kc_peer *peer, const struct kc_packet *packet)
@@ -83,7 +89,7 @@ bool kc_store_whole(struct kcomm_ep *ep, struct kc_peer *peer, const struct kc_p
 	    packet->len < front || packet->len > KC_BODY_MAX ||
 	    kc_match_prepare_store(&ep->match, peer))
 		return false;
-	message = kc_message_new(ep, peer, packet);
+	message = keep(ep, peer, packet);
 	if (!message)
 		return false;
 	kc_match_store(&ep->match, message);
@@ -132,6 +138,7 @@ void kc_message_unfile(struct kcomm_ep *ep, struct kc_message *message)
 void *kc_message_claim(struct kcomm_ep *ep, struct kc_message *message)
 {
 	kc_message_unfile(ep, message);
+	kc_list_init(&message->of_all);
 	kc_list_append(&message->peer->claimed, &message->of_peer);
 	message->claim = kc_ids_add(&ep->claims, message);
 	return (void *)message->claim;

@@ -30,7 +30,7 @@ kc_inline struct spot spot_of(struct kc_index index, const struct kc_message *me
 	return spot_at(index, message->peer, 0, packet->control & KC_HAS_ID ? envelope.id : 0);
 }
 
-static void ring_push(struct kc_list **ring, struct kc_list *node)
+kc_inline void ring_push(struct kc_list **ring, struct kc_list *node)
 {
 	if (*ring) {
 		kc_list_append(*ring, node);
@@ -40,11 +40,11 @@ static void ring_push(struct kc_list **ring, struct kc_list *node)
 	}
 }
 
-static void ring_remove(struct kc_list **ring, struct kc_list *node)
+kc_inline void ring_remove(struct kc_list **ring, struct kc_list *node)
 {
 	if (*ring == node)
 		*ring = kc_list_empty(node) ? NULL : node->next;
-	kc_list_remove(node);
+	kc_list_unlink(node);
 }
 
 kc_inline struct kc_list **own_ring(const struct kc_message *message)
@@ -64,22 +64,19 @@ static struct kc_list **index_ring(struct kc_match *match, unsigned which,
 	return &kc_table_entry(&match->indexed, spot.key | which << KC_KEY_BITS, spot.tag)->stored;
 }
 
-int kc_match_prepare_store(struct kc_match *match, struct kc_peer *from)
+static kc_noinline void enter_in_indexes(struct kc_match *match, struct kc_message *message)
 {
-	int err = kc_table_reserve(&match->tables, &from->table, 1);
-
-	if (err || !match->indexes[0].by)
-		return err;
-	return kc_table_reserve(&match->tables, &match->indexed, KC_INDEXES);
+	for (unsigned i = 0; i < KC_INDEXES && match->indexes[i].by; i++)
+		ring_push(index_ring(match, i, message), &message->indexed[i]);
 }
 
 void kc_match_store(struct kc_match *match, struct kc_message *message)
 {
 	ring_push(own_ring(message), &message->same_key);
-	for (unsigned i = 0; i < KC_INDEXES && match->indexes[i].by; i++)
-		ring_push(index_ring(match, i, message), &message->indexed[i]);
 	kc_list_append(&match->stored, &message->of_all);
 	match->stored_count++;
+	if (unlikely(match->indexes[0].by))
+		enter_in_indexes(match, message);
 }
 
 /* For a table with no message left, whose size still counts against the cap. */
@@ -89,21 +86,28 @@ static void shrink(struct kc_match *match, struct kc_table *table)
 		kc_table_sweep(&match->tables, table, 1); /* if that fails, it stays as it is */
 }
 
-void kc_match_unstore(struct kc_match *match, struct kc_message *message)
+static kc_noinline void tidy_after(struct kc_match *match, struct kc_message *message)
 {
-	ring_remove(own_ring(message), &message->same_key);
 	for (unsigned i = 0; i < KC_INDEXES && match->indexes[i].by; i++)
 		ring_remove(index_ring(match, i, message), &message->indexed[i]);
-	kc_list_remove(&message->of_all);
-	kc_list_remove(&message->of_peer);
 	if (kc_list_empty(&message->peer->stored))
 		shrink(match, &message->peer->table);
-	if (--match->stored_count || !match->indexes[0].by)
+	if (match->stored_count || !match->indexes[0].by)
 		return;
 	for (unsigned i = 0; i < KC_INDEXES; i++)
 		match->indexes[i].by = KC_NO_INDEX;
 	match->stalest = 0;
 	shrink(match, &match->indexed);
+}
+
+void kc_match_unstore(struct kc_match *match, struct kc_message *message)
+{
+	ring_remove(own_ring(message), &message->same_key);
+	kc_list_unlink(&message->of_all);
+	kc_list_unlink(&message->of_peer);
+	match->stored_count--;
+	if (unlikely(match->indexes[0].by || match->tables.stored_share > match->slack))
+		tidy_after(match, message);
 }
 
 /* Without memory for it, searches go on walking. */

@@ -38,11 +38,19 @@ kc_inline void kc_list_include(struct kc_list *list, struct kc_list *node)
 		kc_list_append(list, node);
 }
 
+/* For a node that will not be looked at again before it is appended. */
+kc_inline void kc_list_unlink(struct kc_list *node)
+{
+	struct kc_list *next = node->next, *prev = node->prev;
+
+	prev->next = next;
+	next->prev = prev;
+}
+
 /* Harmless on a node that is on no list. */
 kc_inline void kc_list_remove(struct kc_list *node)
 {
-	node->prev->next = node->next;
-	node->next->prev = node->prev;
+	kc_list_unlink(node);
 	kc_list_init(node);
 }
 
