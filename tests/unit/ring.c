@@ -201,8 +201,10 @@ TEST(ring, space_that_was_never_used_is_not_taken_back)
 	while (send_one(8))
 		;
 	CU_ASSERT_EQUAL(sent, KC_RING_SLOTS);
-	ring.slots_read = tx.next + 1;
+	ring.slots_read = tx.next + KC_LINE_HALVES;
 	CU_ASSERT_FALSE(send_one(8));
+	ring.slots_read = KC_RING_START + KC_LINE_HALVES - 1;
+	CU_ASSERT_FALSE(send_one(KC_RING_WIDE));
 	ring.slots_read = tx.next;
 	ring.bytes_read[KC_AREA_DATA] += KC_LINE;
 	CU_ASSERT_FALSE(send_one(KC_LINE));

@@ -29,11 +29,11 @@ void kc_ring_rx_init(struct kc_ring_rx *rx, struct kc_ring *ring, uint32_t start
 	rx->size[KC_AREA_DATA] = KC_RING_DATA;
 }
 
-/* How far the sender may write. A count that makes no sense leaves no room. */
+/* How far the sender may write: to the end of a line. A count that makes no sense leaves no room. */
 static uint32_t limit(uint32_t window, uint32_t written, const uint32_t *shared)
 {
 	/* Pairs with kc_ring_return(): the receiver is done with what it has returned. */
-	uint32_t read = kc_load_acquire(shared);
+	uint32_t read = kc_load_acquire(shared) & -KC_LINE_HALVES;
 
 	return written - read <= window ? read + window : written;
 }
@@ -60,7 +60,7 @@ bool kc_ring_return(struct kc_ring_rx *rx)
 		kc_store_release(&ring->bytes_read[i], rx->read[i]);
 		rx->returned[i] = rx->read[i];
 	}
-	kc_store_release(&ring->slots_read, rx->next & -KC_LINE_HALVES);
+	kc_store_release(&ring->slots_read, rx->next);
 	rx->due = rx->next + KC_RING_BATCH;
 	/* Pairs with kc_shm_arm(): it sees this space, or this sees its wish. */
 	kc_fence();

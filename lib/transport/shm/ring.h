@@ -15,8 +15,8 @@
  * head holds the packet's number, so the receiver polls the slot itself, with acquire
  * order, and no index is shared.
  *
- * Returning space. In batches, the receiver stores how many lines it has read, with release
- * order; the sender loads that, with acquire order, only when it has run out.
+ * Returning space. In batches, the receiver stores how far it has read, with release
+ * order; the sender loads that, with acquire order, only when it has run out, and takes whole lines.
  *
  * Waking. After publishing, the sender loads `attention`:
  *
