@@ -6,7 +6,11 @@
 
 #include "boot/boot.h"
 
-/* How many groups have been made from one list. */
+/* Marks the id of a group from a split. Others start too far below it to count up to it. */
+#define BY_SPLIT ((uint64_t)1 << 63)
+#define FIRST_ID(hash) ((hash) >> 2)
+
+/* How many groups have been made from one list. Their ids count up from its hash. */
 struct kc_lineage {
 	uint64_t list;
 	uint64_t count;
@@ -40,6 +44,19 @@ struct kcomm_group *kc_group_find(struct kcomm_ep *ep, uint64_t id)
 
 	HASH_FIND(hh, kc_groups_of(ep)->by_id, &id, sizeof(id), group);
 	return group;
+}
+
+bool kc_group_may_come(struct kcomm_ep *ep, uint64_t id)
+{
+	const struct kc_groups *groups = kc_groups_of(ep);
+
+	/* No member ends a split before all have begun it. */
+	if (id & BY_SPLIT)
+		return groups->splits;
+	for (const struct kc_lineage *line = groups->lineages; line; line = line->hh.next)
+		if (id - FIRST_ID(line->list) < line->count)
+			return false;
+	return true;
 }
 
 void kc_group_destroy(struct kcomm_group *group)
@@ -128,7 +145,7 @@ static int establish(struct kcomm_group *group, uint64_t id, struct kcomm_group 
 		kc_group_destroy(group);
 		return fail_no_memory();
 	}
-	kc_notices_replay(group->ep, id);
+	kc_notices_replay(group->ep, id, UINT64_MAX);
 	*out = group;
 	return 0;
 }
@@ -141,7 +158,8 @@ static int make_world(struct kcomm_ep *ep)
 		return fail_no_memory();
 	for (int rank = 0; rank < ep->ranks; rank++)
 		world->peers[rank] = rank;
-	return establish(world, ep->peers.contacts[0]->address.name.id, &kc_groups_of(ep)->world);
+	return establish(world, FIRST_ID(ep->peers.contacts[0]->address.name.id),
+			 &kc_groups_of(ep)->world);
 }
 
 struct kcomm_group *kcomm_world(struct kcomm_ep *ep)
@@ -215,7 +233,7 @@ static int create(struct kcomm_ep *ep, const int *peers, int count, struct kcomm
 	if (!group)
 		return fail_no_memory();
 	memcpy(group->peers, peers, count * sizeof(*peers));
-	err = establish(group, kc_mix(lineage->list, lineage->count), out);
+	err = establish(group, FIRST_ID(lineage->list) + lineage->count, out);
 	lineage->count += !err;
 	return err;
 }
@@ -269,27 +287,38 @@ static int grant(struct kcomm_group *whole, struct wish *wishes, int colour,
 		return fail_no_memory();
 	for (int rank = 0; rank < count; rank++)
 		part->peers[rank] = whole->peers[wishes[rank].rank];
-	return establish(part, kc_mix(kc_mix(whole->id, whole->chain), colour), out);
+	return establish(part, kc_mix(kc_mix(whole->id, whole->chain), colour) | BY_SPLIT, out);
+}
+
+/* Lets go of the endpoint's lock while it waits. */
+static int split(struct kcomm_group *whole, struct wish mine, struct kcomm_group **part)
+{
+	struct kc_groups *groups = kc_groups_of(whole->ep);
+	struct wish *wishes = calloc(whole->size, sizeof(*wishes));
+	int err;
+
+	if (!wishes)
+		return fail_no_memory();
+	groups->splits++;
+	err = kc_coll_run(whole, &(struct kcomm_coll){ KCOMM_ALLGATHER, .in = &mine, .out = wishes,
+						       .count = sizeof(mine) });
+	if (!err && mine.colour != KCOMM_NO_GROUP)
+		err = grant(whole, wishes, mine.colour, part);
+	if (!--groups->splits)
+		kc_notices_replay(whole->ep, BY_SPLIT, BY_SPLIT);
+	free(wishes);
+	return err;
 }
 
 int kcomm_group_split(struct kcomm_group *group, int colour, int key, struct kcomm_group **part)
 {
-	struct wish mine = { colour, key, 0 }, *wishes;
 	int err;
 
 	if (!group || !part)
 		return kc_fail_null(group ? "part" : "group");
 	*part = NULL;
-	wishes = calloc(group->size, sizeof(*wishes));
-	if (!wishes)
-		return fail_no_memory();
-	err = kcomm_allgather(group, &mine, wishes, sizeof(mine));
-	if (!err && colour != KCOMM_NO_GROUP) {
-		err = kc_enter(group->ep);
-		err = err ? err : kc_leave(group->ep, grant(group, wishes, colour, part));
-	}
-	free(wishes);
-	return err;
+	err = kc_enter_to_wait(group->ep);
+	return err ? err : kc_leave(group->ep, split(group, (struct wish){ colour, key, 0 }, part));
 }
 
 /* ---- The rest ---- */

@@ -57,6 +57,7 @@ struct kc_groups {
 	struct kcomm_group *by_id;
 	struct kc_list busy;
 	struct kc_lineage *lineages;
+	int splits; /* in progress */
 };
 
 kc_inline struct kc_groups *kc_groups_of(struct kcomm_ep *ep)
@@ -94,6 +95,8 @@ kc_inline void kc_group_count(struct kcomm_group *group, uint64_t signature)
 
 /* group.c */
 struct kcomm_group *kc_group_find(struct kcomm_ep *ep, uint64_t id);
+/* Of a group that is not found: whether it is yet to be made here, rather than freed. */
+bool kc_group_may_come(struct kcomm_ep *ep, uint64_t id);
 void kc_group_destroy(struct kcomm_group *group);
 void kc_groups_release(struct kcomm_ep *ep);
 
@@ -101,6 +104,8 @@ void kc_groups_release(struct kcomm_ep *ep);
 extern const struct kc_upper_ops kc_coll_ops;
 /* Fails it, and as soon as may be, all its ops. A freed group may be gone on return. */
 void kc_group_give_up(struct kcomm_group *group);
+/* kcomm_coll_run(), once the endpoint is entered. */
+int kc_coll_run(struct kcomm_group *group, const struct kcomm_coll *coll);
 /* Waits for a short collective that is counted, and has given what it has to give. */
 int kc_coll_resume(struct kcomm_group *group, const struct kcomm_coll *coll);
 

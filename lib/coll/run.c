@@ -281,17 +281,21 @@ int kc_coll_resume(struct kcomm_group *group, const struct kcomm_coll *coll)
 	return queue_and_wait(group, &op);
 }
 
+int kc_coll_run(struct kcomm_group *group, const struct kcomm_coll *coll)
+{
+	struct kc_op op;
+	int err;
+
+	if (unlikely(coll->cq || coll->handler || coll->counter))
+		return kc_fail(-EINVAL, "a collective with a cq, a handler or a counter is posted");
+	err = kc_op_make(&op, group, coll);
+	return err ? err : queue_and_wait(group, &op);
+}
+
 int kcomm_coll_run(struct kcomm_group *group, const struct kcomm_coll *coll)
 {
 	struct kcomm_ep *ep = group ? group->ep : NULL;
 	int err = group && coll ? kc_enter_to_wait(ep) : kc_fail_null(group ? "coll" : "group");
-	struct kc_op op;
 
-	if (err)
-		return err;
-	if (unlikely(coll->cq || coll->handler || coll->counter))
-		err = kc_fail(-EINVAL, "a collective with a cq, a handler or a counter is posted");
-	if (!err)
-		err = kc_op_make(&op, group, coll);
-	return kc_leave(ep, err ? err : queue_and_wait(group, &op));
+	return err ? err : kc_leave(ep, kc_coll_run(group, coll));
 }

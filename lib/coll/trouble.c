@@ -135,7 +135,7 @@ bool kc_on_notice(struct kcomm_ep *ep, int peer, uint64_t topic, uint64_t word)
 	for (int rank = 0; group && rank < group->size; rank++)
 		if (group->peers[rank] == peer)
 			take_notice(group, rank, word);
-	return group;
+	return group || !kc_group_may_come(ep, topic);
 }
 
 /* ---- Waiting in vain ---- */

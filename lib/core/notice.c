@@ -4,7 +4,8 @@
 
 #include "core/protocols.h"
 
-#define KEPT_MIN 1024 /* beyond a few for each peer; some are never wanted */
+#define KEPT_MAX 16384 /* and for each peer: */
+#define KEPT_MAX_EACH 64
 
 struct notice {
 	struct kc_list node;
@@ -49,33 +50,40 @@ static void drop(struct kc_upper *upper, struct notice *notice)
 
 int kc_notice_deliver(struct kcomm_ep *ep, int peer, uint64_t topic, uint64_t word)
 {
+	size_t most = KEPT_MAX + KEPT_MAX_EACH * (size_t)ep->peers.count;
 	struct kc_upper *upper = &ep->upper;
 	struct notice *notice;
 
 	if (upper->ops && upper->ops->notice(ep, peer, topic, word))
 		return 0;
+	/* A lost notice could leave this rank waiting for ever. A lost peer cannot. */
+	if (upper->notice_count >= most) {
+		kc_log(KCOMM_LOG_ERROR,
+		       "peer %d passes the limit of %zu reports on groups that are yet to be made here",
+		       peer, most);
+		return -EPROTO;
+	}
 	notice = malloc(sizeof(*notice));
 	if (!notice)
 		return -ENOMEM;
 	*notice =
 		(struct notice){ .from = ep->peers.peers[peer]->id, .topic = topic, .word = word };
 	kc_list_append(&upper->notices, &notice->node);
-	if (++upper->notice_count > KEPT_MIN + 4 * (size_t)ep->peers.count)
-		drop(upper, kc_list_first(&upper->notices, struct notice, node));
+	upper->notice_count++;
 	return 0;
 }
 
-void kc_notices_replay(struct kcomm_ep *ep, uint64_t topic)
+void kc_notices_replay(struct kcomm_ep *ep, uint64_t topic, uint64_t mask)
 {
 	struct notice *notice;
 
 	kc_list_for_each(notice, &ep->upper.notices, node) {
 		int peer;
 
-		if (notice->topic != topic)
+		if ((notice->topic ^ topic) & mask)
 			continue;
 		peer = kc_peers_find(ep, notice->from);
-		if (peer < 0 || ep->upper.ops->notice(ep, peer, topic, notice->word))
+		if (peer < 0 || ep->upper.ops->notice(ep, peer, notice->topic, notice->word))
 			drop(&ep->upper, notice);
 	}
 }

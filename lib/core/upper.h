@@ -14,7 +14,7 @@ struct kc_upper_ops {
 	void (*disarm)(struct kcomm_ep *ep);
 	/* Calls kc_status_await() for each of its waits. */
 	void (*describe)(struct kcomm_ep *ep);
-	/* False to have core keep the notice for kc_notices_replay(). */
+	/* False if it is too early: core then keeps the notice for kc_notices_replay(). */
 	bool (*notice)(struct kcomm_ep *ep, int peer, uint64_t topic, uint64_t word);
 	/* False if the request is none of its pending ones. */
 	bool (*cancel)(struct kcomm_ep *ep, struct kc_req *req);
@@ -39,8 +39,8 @@ struct kc_upper {
 /* Sends a word that needs no receive. It stays behind the layer's earlier messages. */
 int kc_notice_send(struct kcomm_ep *ep, int peer, uint64_t topic, uint64_t word);
 int kc_notice_deliver(struct kcomm_ep *ep, int peer, uint64_t topic, uint64_t word);
-/* Offers the layer again those of a topic that it has not taken. */
-void kc_notices_replay(struct kcomm_ep *ep, uint64_t topic);
+/* Offers the layer again those that it has not taken, and whose topic has these bits. */
+void kc_notices_replay(struct kcomm_ep *ep, uint64_t topic, uint64_t mask);
 void kc_notices_release(struct kcomm_ep *ep);
 
 /* status.c */

@@ -3,6 +3,7 @@
 #include "job.h"
 
 #define VICTIM 1
+#define EARLY_MAX (16384 + 64 * 2) /* failures of groups that one of two ranks has yet to make */
 
 static struct kcomm_group *group_without(int missing)
 {
@@ -204,6 +205,71 @@ CASE(freeing_and_finalizing_cancel, .ranks = { 3 })
 	for (size_t i = 0; rank != VICTIM && i < COUNT(groups); i++)
 		FAILS(kcomm_coll_run(groups[i], &coll), -ECONNRESET, "rank 1 ");
 	free(coll.out);
+}
+
+/* The victim gives it up, having sent nothing but the news of that. */
+static void give_up(struct kcomm_group *group)
+{
+	struct kcomm_req req;
+	char byte;
+
+	OK(kcomm_coll_post(group, &(struct kcomm_coll){ KCOMM_BROADCAST, .out = &byte, .count = 1 },
+			   &req));
+	OK(kcomm_group_free(group));
+	EQ(kcomm_wait(ep, &req, FOREVER), -ECANCELED);
+}
+
+/* Rank 0 hears of all these failures before it has made any of the groups. */
+CASE(failures_ahead_of_their_groups)
+{
+	for (int i = 0; rank == VICTIM && i < 3000; i++)
+		give_up(group_without(-1));
+	exchange(next, 1);
+	for (int i = 0; rank != VICTIM && i < 3000; i++) {
+		struct kcomm_group *group = group_without(-1);
+
+		if (i % 500 == 0)
+			FAILS(kcomm_barrier(group), -ECONNRESET, "rank 1 ");
+		OK(kcomm_group_free(group));
+	}
+	check_usable(group_without(-1));
+}
+
+/* Rank 0 has freed each by then, so it must keep none of the news. */
+CASE(failures_after_their_groups, .flags = NO_SANITIZER)
+{
+	static struct kcomm_group *groups[1000];
+
+	for (int round = 0; round < 2 * (EARLY_MAX / (int)COUNT(groups) + 1); round++) {
+		for (size_t i = 0; i < COUNT(groups); i++) {
+			if (round % 2)
+				OK(kcomm_group_split(kcomm_world(ep), 0, 0, &groups[i]));
+			else
+				groups[i] = group_without(-1);
+			if (rank != VICTIM)
+				OK(kcomm_group_free(groups[i]));
+		}
+		exchange(next, 1);
+		for (size_t i = 0; rank == VICTIM && i < COUNT(groups); i++)
+			give_up(groups[i]);
+	}
+	check_usable(kcomm_world(ep));
+}
+
+CASE(too_many_failures_ahead, .flags = DEATHS | NO_SANITIZER)
+{
+	struct kcomm_req req;
+
+	if (rank == VICTIM) {
+		for (int i = 0; i <= EARLY_MAX; i++)
+			give_up(group_without(-1));
+		serve(0);
+		return;
+	}
+	OK(kcomm_irecv(ep, VICTIM, 0, NULL, 0, &req));
+	EQ(kcomm_wait(ep, &req, FOREVER), -ECONNRESET);
+	FAILS(kcomm_barrier(group_without(-1)), -ECONNRESET, "rank 1 ");
+	nudge(VICTIM);
 }
 
 /* A rank that takes nothing may not notice at once; but then it does in the next. */
