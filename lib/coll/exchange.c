@@ -10,6 +10,14 @@ static struct kc_round lay_out(const struct kc_local *local, const struct kc_exc
 	return kc_lay_out(local, kc_min(len, exchange->piece_len), exchange->how & KC_DEALS);
 }
 
+/* How much of this block goes through the window; or of these, the most that may. */
+static size_t carried(const struct kc_exchange *exchange, struct kc_buffer buffer)
+{
+	if (unlikely(exchange->how & KC_SKIPS) && buffer.len >= KC_PULLED_MIN)
+		return buffer.spans ? KC_PULLED_MIN : 0;
+	return buffer.len;
+}
+
 /* ---- Giving ---- */
 
 bool kc_raise_floor(struct kcomm_group *group)
@@ -60,10 +68,12 @@ static size_t put_pieces(const struct kc_local *local, const struct kc_exchange 
 	if (!(exchange->how & KC_DEALS))
 		return put_piece(to, exchange->in, at, exchange->piece_len, stores);
 	for (int member = 0; member < local->window.count; member++) {
+		struct kc_buffer block = kc_block_at(&exchange->in, member);
+
 		if (member == local->window.self)
 			continue;
-		total += put_piece(to, kc_block_at(&exchange->in, member), at, exchange->piece_len,
-				   stores);
+		block.len = carried(exchange, block);
+		total += put_piece(to, block, at, exchange->piece_len, stores);
 		to += stride;
 	}
 	return total;
@@ -106,7 +116,7 @@ static bool give(struct kcomm_group *group, struct kc_exchange *exchange)
 	if (exchange->in.spans && !exchange->given)
 		list_lengths(local, &exchange->in, to);
 	kc_publish(group, layout, exchange->given++, len);
-	exchange->giving = exchange->given * exchange->piece_len < exchange->in.len;
+	exchange->giving = exchange->given * exchange->piece_len < carried(exchange, exchange->in);
 	return true;
 }
 
@@ -166,7 +176,7 @@ static void use_pieces(struct kc_local *local, const struct kc_exchange *exchang
 		       struct kc_buffer block, const char *piece)
 {
 	size_t at = exchange->taken * exchange->piece_len;
-	size_t len = kc_min(block.len - at, exchange->piece_len);
+	size_t len = kc_min(carried(exchange, block) - at, exchange->piece_len);
 
 	if (exchange->how & KC_FOLDS)
 		kc_fold(exchange->reducer, block.base + at, local->sources, count_givers(exchange),
@@ -217,7 +227,7 @@ static int take(struct kcomm_group *group, struct kc_exchange *exchange)
 	if (exchange->how & KC_FOLDS && exchange->out.len)
 		use_pieces(local, exchange, exchange->out, NULL);
 	exchange->taken++;
-	exchange->taking = at + exchange->piece_len < exchange->out.len;
+	exchange->taking = at + exchange->piece_len < carried(exchange, exchange->out);
 	return 0;
 }
 
@@ -258,5 +268,5 @@ bool kc_exchange_needs(const struct kc_local *local, const struct kc_exchange *e
 		return true;
 	if (!exchange->taking || !kc_range_has(exchange->givers, member))
 		return false;
-	return given_len < kc_max(destination(exchange, member).len, 1);
+	return given_len < kc_max(carried(exchange, destination(exchange, member)), 1);
 }

@@ -30,6 +30,7 @@
 #define KC_CELLS 64
 #define KC_SLOTS_MAX 128
 #define KC_ROUND_BITS 28
+#define KC_PULLED_MIN (256 * KC_KIB)
 
 struct kc_seat {
 	uint64_t word;
@@ -59,6 +60,7 @@ enum {
 	KC_DEALS = 1 << 0, /* a giver has a block for each taker, not one for all */
 	KC_FOLDS = 1 << 1, /* a taker reduces what it gets; else it has a block for each giver */
 	KC_MEETS = 1 << 2, /* a meeting does as well */
+	KC_SKIPS = 1 << 3, /* of a block of KC_PULLED_MIN or more, only the length is given */
 };
 
 /* A meeting uses only the first four. Members are numbered within the node. */

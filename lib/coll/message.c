@@ -23,7 +23,8 @@ int kc_message_post(struct kcomm_group *group, struct kc_action *action)
 	int rank = action->message.rank, err;
 	struct kcomm_op op = { .opcode = KCOMM_OP_RECV,
 			       .peer = group->peers[rank],
-			       .channel = KCOMM_CHANNELS,
+			       .channel = kc_is_on_node(group, rank) ? KC_PULLED_CHANNEL :
+								       KCOMM_CHANNELS,
 			       .tag = group->id,
 			       .data = group->signature,
 			       .buf = action->message.buffer.base,

@@ -150,8 +150,7 @@ static void plan_scatter(struct kcomm_group *group, const struct kc_op *op)
 	if (!kc_is_on_node(group, op->root))
 		kc_plan_message(group, KC_DO_RECV, op->root, op->out);
 	else
-		kc_plan_exchange(group, op->root, KC_ALL,
-				 kc_blocks_from(&op->in, group->local.first), op->out, KC_DEALS);
+		kc_plan_node_scatter(group, op);
 }
 
 static void plan_alltoall(struct kcomm_group *group, const struct kc_op *op)

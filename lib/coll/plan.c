@@ -187,6 +187,28 @@ void kc_plan_node_reduce(struct kcomm_group *group, struct kc_range from, int to
 		add_exchange(group, from, to, in, kc_buffer_of(out, in.len), KC_FOLDS);
 }
 
+/*
+ * The root alone would have to copy every block into the window, so if they are long and many,
+ * the others read them out of its memory. Their lengths still go through the window, which catches a disagreement.
+ */
+void kc_plan_node_scatter(struct kcomm_group *group, const struct kc_op *op)
+{
+	struct kc_range ranks = kc_node_ranks(group);
+	bool skips = group->local.window.count > 4, at_root = group->rank == op->root;
+
+	for (int rank = ranks.first; skips && at_root && rank < ranks.end; rank++)
+		if (rank != op->root && kc_block_at(&op->in, rank).len >= KC_PULLED_MIN)
+			kc_plan_message(group, KC_DO_SEND, rank, kc_block_at(&op->in, rank));
+	kc_plan_exchange(group, op->root, KC_ALL, kc_blocks_from(&op->in, ranks.first), op->out,
+			 KC_DEALS | (skips ? KC_SKIPS : 0));
+	if (!skips || op->out.len < KC_PULLED_MIN)
+		return;
+	if (at_root)
+		kc_plan_copy(group, op->out, kc_block_at(&op->in, op->root).base);
+	else
+		kc_plan_message(group, KC_DO_RECV, op->root, op->out);
+}
+
 static void plan_reduction(struct kcomm_group *group, const struct kc_op *op, int to)
 {
 	size_t most = group->size > 2 ? group->size * PART_LEN : SIZE_MAX;
@@ -197,7 +219,7 @@ static void plan_reduction(struct kcomm_group *group, const struct kc_op *op, in
 			    op->out.base + segment.offset);
 }
 
-/* Every kind is one exchange, unless it is a long reduction. */
+/* Every kind is one exchange, unless it is a long reduction or scatter. */
 static void plan_on_node(struct kcomm_group *group, const struct kc_op *op)
 {
 	const struct kc_shape *shape = &kc_shapes[op->kind];
@@ -206,10 +228,14 @@ static void plan_on_node(struct kcomm_group *group, const struct kc_op *op)
 	unsigned how = (shape->in & KC_BLOCKS ? KC_DEALS : 0) | (shape->reduces ? KC_FOLDS : 0) |
 		       (kc_is_meeting(op->kind, op->out.len) ? KC_MEETS : 0);
 
-	if (how == KC_FOLDS)
+	if (how == KC_FOLDS) {
 		plan_reduction(group, op, to);
-	else
+	} else if (op->kind == KCOMM_SCATTER && op->in.len >= KC_PULLED_MIN) {
+		kc_plan_node_scatter(group, op);
+		kc_plan_add(&group->plan, KC_DO_WAIT);
+	} else {
 		kc_plan_exchange(group, from, to, op->in, op->out, how);
+	}
 }
 
 int kc_plan_next(struct kcomm_group *group)

@@ -80,6 +80,8 @@ void kc_plan_exchange(struct kcomm_group *group, int from, int to, struct kc_buf
 /* Of those ranks' terms. A rank that gets no result may use scratch segment 1. */
 void kc_plan_node_reduce(struct kcomm_group *group, struct kc_range from, int to,
 			 struct kc_buffer in, char *out);
+/* Of a scatter, the blocks for the root's own node. Its messages are left to wait for. */
+void kc_plan_node_scatter(struct kcomm_group *group, const struct kc_op *op);
 
 /* nodes.c */
 void kc_plan_across_nodes(struct kcomm_group *group, const struct kc_op *op);

@@ -189,6 +189,12 @@ static bool serves_pinned(const struct kc_work *work)
 	return !kc_list_empty(&work->of_region) && kc_mr_pinned(work->mr);
 }
 
+static bool must_pull(const struct kcomm_ep *ep, const struct kc_work *work)
+{
+	return work->req && work->req->channel == KC_PULLED_CHANNEL &&
+	       ep->settings.large != KC_LARGE_PIPELINED;
+}
+
 static void start_local(struct kcomm_ep *ep, struct kc_work *work)
 {
 	struct kc_shm_conn *conn = work->peer->local;
@@ -201,7 +207,9 @@ static void start_local(struct kcomm_ep *ep, struct kc_work *work)
 			(can_invite && work->their_address && work->end >= CMA_MIN &&
 			 ep->settings.copy == KC_COPY_AUTO && kc_direct_can_copy(conn));
 
-	if (!possible || !choose_direct(ep, work, theirs || ours))
+	if (possible && must_pull(ep, work))
+		copy_once(ep, work, work->end, ours);
+	else if (!possible || !choose_direct(ep, work, theirs || ours))
 		ask_for_pieces(ep, work);
 	else if (theirs == !!ours)
 		copy_once(ep, work, (work->end / 2) & -KC_LINE, ours);

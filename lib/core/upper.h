@@ -35,6 +35,8 @@ struct kc_upper {
 
 /* The layer's own messages use the channels from KCOMM_CHANNELS up to this one. */
 #define KC_NOTICE_CHANNEL UINT16_MAX
+/* For a sender with many receivers at once: each reads its own message, if it can. */
+#define KC_PULLED_CHANNEL (KCOMM_CHANNELS + 1)
 
 /* Sends a word that needs no receive. It stays behind the layer's earlier messages. */
 int kc_notice_send(struct kcomm_ep *ep, int peer, uint64_t topic, uint64_t word);

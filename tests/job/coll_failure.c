@@ -310,6 +310,8 @@ static void disagree_every_way(void)
 	disagree(COLL(BROADCAST, .count = 50, .root = VICTIM), COLL(BROADCAST, .count = 50), false);
 	disagree(COLL(GATHER, .count = 50), COLL(GATHER, .count = 0), false);
 	disagree(COLL(SCATTER, .count = 50), COLL(SCATTER, .count = 51), false);
+	disagree(COLL(SCATTER, .count = 256 * KIB), COLL(SCATTER, .count = 0), false);
+	disagree(COLL(SCATTER, .count = 50), COLL(SCATTER, .count = 256 * KIB), false);
 	disagree(COLL(BARRIER, .count = 0), COLL(SCATTER, .count = 1), true);
 	check_usable(kcomm_world(ep));
 }

@@ -282,6 +282,34 @@ CASE(modes, .ranks = { 3 }, .variants = STREAMING | SAFE | BACKGROUND, .flags = 
 	try_group(kcomm_world(ep), variant);
 }
 
+/* Uneven ones fall on both sides of the length at which a rank reads its own from the root. */
+static void try_long_scatters(void)
+{
+	uint64_t random = variant;
+	struct trial trial;
+
+	for (int round = 0; round < scaled(16, 200); round++) {
+		size_t len = round % 2 ? 256 * KIB : 600 * KIB;
+
+		draw(&trial, kcomm_world(ep), KCOMM_SCATTER, ranks * len, &random);
+		OK(run_shortest(&trial));
+		judge(&trial);
+	}
+	LT(0, counted("large_received"));
+}
+
+CASE(long_scatters, .ranks = { 5 }, .variants = PATHS)
+{
+	try_long_scatters();
+}
+
+CASE(long_scatters_with_one_apart, .ranks = { 6 }, .flags = NO_JOIN | SHM_ONLY)
+{
+	OK(setenv("KCOMM_TRANSPORTS", rank ? "shm,tcp" : "tcp", 1));
+	join();
+	try_long_scatters();
+}
+
 CASE(split, .ranks = { 7 })
 {
 	struct kcomm_group *part;
