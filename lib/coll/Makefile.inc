@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 libkc_la_SOURCES += \
+	lib/coll/clone.c \
 	lib/coll/exchange.c \
 	lib/coll/exchange.h \
 	lib/coll/group.c \
@@ -7,9 +8,11 @@ libkc_la_SOURCES += \
 	lib/coll/kernels.h \
 	lib/coll/local.c \
 	lib/coll/local.h \
+	lib/coll/meeting.c \
 	lib/coll/meeting.h \
 	lib/coll/message.c \
 	lib/coll/nodes.c \
+	lib/coll/on_node.c \
 	lib/coll/op.c \
 	lib/coll/op.h \
 	lib/coll/partials.c \

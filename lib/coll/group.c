@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-#include "boot/boot.h"
-
 /* Marks the id of a group from a split. Others start too far below it to count up to it. */
 #define BY_SPLIT ((uint64_t)1 << 63)
 #define FIRST_ID(hash) ((hash) >> 2)
@@ -365,33 +363,4 @@ int kcomm_group_failed(const struct kcomm_group *group)
 	int err = group ? kc_enter(group->ep) : kc_fail_null("group");
 
 	return err ? err : kc_leave(group->ep, group->error ? group->culprit : -ENOENT);
-}
-
-struct clone_boot {
-	struct kc_boot boot;
-	struct kcomm_group *world;
-};
-
-static int gather_addresses(struct kc_boot *boot, const void *mine, void *all, size_t len)
-{
-	return kcomm_allgather(container_of(boot, struct clone_boot, boot)->world, mine, all, len);
-}
-
-int kcomm_clone(struct kcomm_ep *ep, const struct kcomm_attr *given, struct kcomm_ep **clone)
-{
-	struct kcomm_attr attr;
-	struct clone_boot boot;
-	int err = clone ? kc_enter_to_wait(ep) : kc_fail_null("clone");
-
-	if (err)
-		return err;
-	err = kc_leave(ep, kc_attr_read(&attr, given));
-	if (err)
-		return err;
-	boot = (struct clone_boot){ { .rank = ep->rank,
-				      .size = ep->ranks,
-				      .allgather = gather_addresses,
-				      .attr = &attr },
-				    kcomm_world(ep) };
-	return boot.world ? kc_job_join(&boot.boot, &attr, ep->in_job, clone) : -ENOMEM;
 }

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Lays out a group's window, and holds meetings in it. */
+/* Lays out a group's window, and opens it. */
 #include <stdlib.h>
 
 #include "coll/exchange.h"
-#include "coll/meeting.h"
 
 #define SLOT_PER_MEMBER (8 * KC_KIB)
 #define SLOTS_LEN (512 * KC_KIB)
@@ -77,34 +76,4 @@ void kc_local_close(struct kc_local *local)
 	kc_window_close(&local->window);
 	free(local->sources);
 	free(local->words);
-}
-
-bool kc_meeting_needs(const struct kc_local *local, int member)
-{
-	return (uint32_t)kc_load(&kc_seat_of(local, member)->stamp) != local->meetings;
-}
-
-int kc_meeting_run(struct kcomm_group *group, const struct kc_exchange *meeting)
-{
-	struct kc_local *local = &group->local;
-
-	if (!local->seated)
-		kc_take_seat(group, meeting->in.base, meeting->in.len);
-	while (!kc_call_roll(group)) {
-		if (kc_meeting_needs(local, local->cursor))
-			return kc_await(group, local->first + local->cursor);
-		if (kc_load(&kc_seat_of(local, local->cursor)->stamp) != kc_stamp_of(group))
-			return kc_group_fail(group, -EPROTO, local->first + local->cursor);
-	}
-	if (meeting->how & KC_FOLDS) {
-		kc_fold(meeting->reducer, meeting->out.base, local->word_sources,
-			local->window.count, meeting->out.len);
-		return 0;
-	}
-	for (int member = 0; meeting->out.len && member < local->window.count; member++) {
-		struct kc_buffer block = kc_block_at(&meeting->out, member);
-
-		kc_copy_tiny(block.base, &local->words[member], block.len);
-	}
-	return 0;
 }

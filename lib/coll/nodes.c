@@ -136,21 +136,21 @@ static void plan_gather(struct kcomm_group *group, const struct kc_op *op)
 {
 	if (group->rank == op->root)
 		move_blocks(group, KC_DO_RECV, &op->out);
-	if (!kc_is_on_node(group, op->root))
-		kc_plan_message(group, KC_DO_SEND, op->root, op->in);
-	else
+	if (kc_is_on_node(group, op->root))
 		kc_plan_exchange(group, KC_ALL, op->root, op->in,
 				 kc_blocks_from(&op->out, group->local.first), 0);
+	else
+		kc_plan_message(group, KC_DO_SEND, op->root, op->in);
 }
 
 static void plan_scatter(struct kcomm_group *group, const struct kc_op *op)
 {
 	if (group->rank == op->root)
 		move_blocks(group, KC_DO_SEND, &op->in);
-	if (!kc_is_on_node(group, op->root))
-		kc_plan_message(group, KC_DO_RECV, op->root, op->out);
-	else
+	if (kc_is_on_node(group, op->root))
 		kc_plan_node_scatter(group, op);
+	else
+		kc_plan_message(group, KC_DO_RECV, op->root, op->out);
 }
 
 static void plan_alltoall(struct kcomm_group *group, const struct kc_op *op)

@@ -74,7 +74,8 @@ struct kc_buffer kc_plan_cut(struct kcomm_group *group, struct kc_buffer whole, 
 /* The next part of total bytes, of up to most, in whole elements. */
 struct kc_span kc_plan_segment(struct kcomm_group *group, size_t total, size_t most);
 
-/* Within this rank's node. from and to are ranks of the group, or KC_ALL. */
+/* on_node.c: within this rank's node. from and to are ranks of the group, or KC_ALL. */
+void kc_plan_on_node(struct kcomm_group *group, const struct kc_op *op);
 void kc_plan_exchange(struct kcomm_group *group, int from, int to, struct kc_buffer in,
 		      struct kc_buffer out, unsigned how);
 /* Of those ranks' terms. A rank that gets no result may use scratch segment 1. */
