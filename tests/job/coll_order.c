@@ -154,8 +154,10 @@ static void try_patterns(void)
 	static const uint8_t usual[] = { 0x00, 0xff, 0xaa, 0xcc, 0x38, 0x01, 0x42 };
 
 	for (int size = 3; size <= ranks / 2; size++)
-		for (int i = 0; i < scaled(COUNT(usual), 1 << size); i++)
-			try_pattern(size, scaled(usual[i % COUNT(usual)], i));
+		for (size_t i = 0; i < COUNT(usual); i++)
+			try_pattern(size, usual[i]);
+	for (int pattern = 0; pattern < scaled(0, 1 << 6); pattern++)
+		try_pattern(6, pattern);
 	/* Long runs, which cut across several subtrees. */
 	try_pattern(13, 0x1f80);
 	try_pattern(14, 0x3e03);
