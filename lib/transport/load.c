@@ -13,7 +13,9 @@
 #include "transport/fabrics.h"
 #include "util/plugin.h"
 
-#define MANNERS_MAX 8
+#define MANNERS_MAX 10
+
+_Static_assert(KC_TCP_BODY_MAX <= 17408, "a carrier's message fits a buffer of ofi_rxm's");
 
 static const char *const manners[KC_TRANSPORT_COUNT][MANNERS_MAX] = {
 	[KC_TRANSPORT_OFI] = {
@@ -27,6 +29,9 @@ static const char *const manners[KC_TRANSPORT_COUNT][MANNERS_MAX] = {
 		"FI_OFI_RXM_MSG_RX_SIZE=512",
 		/* Counts over TCP only, where closing one in mid-rendezvous crashes it too. */
 		"FI_OFI_RXM_EAGER_LIMIT=16777216",
+		/* Over verbs, so does a packet in segments or by rendezvous: each must fit a buffer. */
+		"FI_OFI_RXM_SAR_LIMIT=0",
+		"FI_OFI_RXM_BUFFER_SIZE=17408",
 	},
 	[KC_TRANSPORT_UCX] = {
 		"UCX_HANDLE_ERRORS=none",

@@ -15,11 +15,10 @@ if [ ! -e kcomm-ofi.la ]; then
 fi
 
 # libfabric starts by reading the kernel's symbols and by sounding out each adapter, unless it has
-# this name. Both are slow under emulation, as is filling its pools.
+# this name. Both are slow under emulation.
 mount --bind /dev/null /proc/kallsyms
 rdma link delete rxe1
 rdma dev set rxe0 name i40iw0
-export FI_OFI_RXM_BUFFER_SIZE=2048
 # With the default, its completion queue is longer than Soft-RoCE allows.
 export FI_UNIVERSE_SIZE=64
 

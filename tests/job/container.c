@@ -122,7 +122,7 @@ CASE(little_locked_memory, .flags = NO_JOIN | NO_ADAPTER)
 static void need_small_pools(void)
 {
 	if (prefers("ofi") && strstr(getenv("KCOMM_OFI_PROVIDER") ?: "", "verbs"))
-		skip("libfabric locks 34 MiB for each endpoint");
+		skip("libfabric locks 36 MiB for each endpoint");
 }
 
 CASE(usual_locked_memory, .flags = NO_JOIN)
