@@ -74,6 +74,9 @@ carrier_tests() {
 	build default all test-programs
 	cd "$top/build/default"
 	timeout --foreground "$seconds" "$top/tests/carrier/$1.sh" all
+	build asan "kcomm-$1.la" tests/inject/inject
+	cd "$top/build/asan"
+	TEST_FULL=0 timeout --foreground "$seconds" "$top/tests/inject/run.sh" "$1"
 }
 
 ofi_verbs_tests() {

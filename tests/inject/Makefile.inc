@@ -9,6 +9,7 @@ EXTRA_tests_inject_inject_DEPENDENCIES = kcomm-tcp.la
 tests_inject_inject_SOURCES = \
 	lib/util/parse.c \
 	tests/inject/calls.c \
+	tests/inject/device.c \
 	tests/inject/faults.c \
 	tests/inject/imports.c \
 	tests/inject/inject.h \

@@ -216,7 +216,7 @@ static const char infallible[] =
 	"__environ __progname environ in6addr_any program_invocation_short_name "
 	/* They only compute. qsort() does without the memory that it asks for. */
 	"__xpg_basename basename bcmp fnmatch getenv inet_ntop inet_pton memchr memcmp memcpy "
-	"memmove mempcpy memset nettle_* qsort sigfillset snprintf stpcpy strcasecmp strchr "
+	"memmove mempcpy memset nettle_* qsort sigfillset snprintf stpcpy strcasecmp strcasestr strchr "
 	"strchrnul strcmp strcpy strcspn strerror strlen strncasecmp strncmp strncpy strnlen "
 	"strsep strspn tdelete tdestroy tfind vsnprintf "
 	"nl_*_free nl_*_get_* nl_cache_nitems nl_geterror rtnl_*_get rtnl_*_get_* rtnl_link_put "
@@ -225,6 +225,8 @@ static const char infallible[] =
 	"clock_gettime close dladdr dlerror dlsym eventfd_write fcntl fcntl64 free fstat geteuid "
 	"getpagesize getpid getrlimit getrusage getsockname getsockopt globfree munmap "
 	"pthread_join pthread_mutex_* pthread_sigmask sched_yield shutdown sysconf timerfd_settime "
+	/* Left alone, like all that those libraries call. */
+	"fi_* ucp_* ucs_* "
 	/* Only the default log hook calls the first, and only constructors the second. */
 	"dprintf __register_atfork ";
 

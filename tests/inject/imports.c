@@ -83,25 +83,33 @@ static int divert_object(struct dl_phdr_info *object, size_t size, void *unknown
 
 	if (strstr(name, "libkcomm.so"))
 		library = *object;
-	else if (strcmp(name, "kcomm-tcp.so") != 0)
+	else if (strncmp(name, "kcomm-", strlen("kcomm-")) != 0)
 		return 0;
 	*(int *)unknown += divert_table(object, DT_RELA, DT_RELASZ) +
 			   divert_table(object, DT_JMPREL, DT_PLTRELSZ);
 	return 0;
 }
 
-int imports_divert(void)
+/* Loaded here, it is at the same address in every rank. */
+static void load_plugin(const char *name)
 {
 	char path[PATH_MAX];
-	int unknown = 0;
 	Dl_info info;
 
-	/* Loaded here, it is at the same address in every rank. */
 	dladdr(kcomm_version(), &info);
-	snprintf(path, sizeof(path), "%.*skcomm-tcp.so",
-		 (int)(basename(info.dli_fname) - info.dli_fname), info.dli_fname);
+	snprintf(path, sizeof(path), "%.*skcomm-%s.so",
+		 (int)(basename(info.dli_fname) - info.dli_fname), info.dli_fname, name);
 	if (!dlopen(path, RTLD_NOW | RTLD_GLOBAL))
 		errx(2, "%s", dlerror());
+}
+
+int imports_divert(void)
+{
+	int unknown = 0;
+
+	load_plugin("tcp");
+	if (strcmp(trial->transport, "shm") != 0)
+		load_plugin(trial->transport);
 	dl_iterate_phdr(divert_object, &unknown);
 	return unknown;
 }

@@ -49,6 +49,7 @@ enum {
 	SHM_ONLY = 1 << 1,
 	TCP_ONLY = 1 << 2,
 	COLD = 1 << 3, /* its ranks have not spoken before it; with TEST_FULL=1 that goes for all */
+	STAGED = 1 << 4, /* a sender that cannot stage its bytes fails the receive with -EIO */
 };
 
 struct scenario {
@@ -61,6 +62,8 @@ struct scenario {
 };
 
 extern const struct scenario scenarios[];
+/* It takes no tiles. */
+extern const struct kcomm_device_ops plain_device;
 
 /* A message each way between two ranks. */
 void break_the_ice(void);
@@ -102,7 +105,7 @@ const char *trial_run(int timeout_s);
 
 /* ---- imports.c, calls.c, ledger.c ---- */
 
-/* Sends the calls of the library and its TCP plug-in to wrappers. Returns how many have none. */
+/* Sends the calls of the library and of the transport's plug-ins to wrappers. Returns how many have none. */
 int imports_divert(void);
 /* As "libkcomm.so.0+0x1234", for addr2line. The text lasts until the next call. */
 const char *place_name(const void *place);

@@ -10,7 +10,7 @@
 #define FAILURES_MAX 5 /* of one scenario, after which it is given up */
 
 static const char usage[] =
-	"Usage: inject shm|tcp [SCENARIO [CALL]]\n"
+	"Usage: inject shm|tcp|ofi|ucx [SCENARIO [CALL]]\n"
 	"Fails each call in turn, in every scenario or in one; or only the calls of one function.\n"
 	"TEST_FULL=1 goes further in loops. TEST_TIMEOUT is the seconds that make a hang.\n";
 
@@ -113,8 +113,7 @@ int main(int argc, char **argv)
 	const char *timeout = getenv("TEST_TIMEOUT");
 	bool shm = argc > 1 && !strcmp(argv[1], "shm"), passed = true, any = false;
 
-	if (argc < 2 || argc > 4 || (!shm && strcmp(argv[1], "tcp") != 0) ||
-	    (timeout && kc_parse_int(timeout, 1, 1000000, &timeout_s))) {
+	if (argc < 2 || argc > 4 || (timeout && kc_parse_int(timeout, 1, 1000000, &timeout_s))) {
 		fputs(usage, stderr);
 		return 2;
 	}

@@ -43,9 +43,11 @@ static bool is_the_fault(int result)
 
 static void judge(int result)
 {
-	bool explained = trial->struck && !(trial->target.fault->flags & HARMLESS) &&
-			 (is_the_fault(result) || result == -ECONNRESET ||
-			  (result == -ESTALE && trial->gave_up));
+	bool explained =
+		trial->struck && !(trial->target.fault->flags & HARMLESS) &&
+		(is_the_fault(result) || result == -ECONNRESET ||
+		 (result == -ESTALE && trial->gave_up) ||
+		 (result == -EIO && rank != trial->victim && trial->scenario->flags & STAGED));
 
 	if (!explained || !strcmp(kcomm_last_error(), "no error"))
 		fail("the fault does not explain %s: %s", strerrorname_np(-result),

@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# Failure injection over both transports at once, or else with these arguments.
+# Failure injection over shm and tcp at once, or else with these arguments.
 . "$(dirname "$0")/../net/lib.sh"
 
 # An address for KCOMM_NETWORK to give out.
@@ -8,6 +8,12 @@ ip link add name a type veth peer name b
 ip address add 192.0.2.1/24 dev a
 ip link set dev a up
 ip link set dev b up
+
+# The program loads the plug-ins itself, before kcomm could set these.
+export UCX_HANDLE_ERRORS=none UCX_MEM_EVENTS=no UCX_LOG_LEVEL=fatal
+export KCOMM_OFI_PROVIDER='tcp;ofi_rxm'
+# libfabric reads it as it starts, which takes longer than a trial.
+[[ ! -e /proc/kallsyms ]] || mount --bind /dev/null /proc/kallsyms
 
 (($# == 0)) || exec tests/inject/inject "$@"
 over_shm=$(mktemp)

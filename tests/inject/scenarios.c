@@ -395,6 +395,35 @@ static void collectives(void)
 	CHECK(holds(in, SMALL, 1));
 }
 
+/* A small message, a large one behind an event, and an allreduce. */
+static void devices(void)
+{
+	uint32_t *words = (uint32_t *)out;
+	struct kcomm_group *world;
+	struct kcomm_device *device;
+	struct kcomm_req sent, received;
+
+	TRY(kcomm_device_register(ep, &plain_device, NULL, &device));
+	for (size_t len = SMALL; len; len = len == SMALL ? LARGE : 0) {
+		POST(&sent, SEND, .peer = OTHER, .device = device, .buf = fill(out, len, len),
+		     .len = len,
+		     .after = { len == LARGE ? device : NULL, len == LARGE ? out : NULL });
+		POST(&received, RECV, .peer = OTHER, .device = device, .buf = in, .len = len);
+		WAIT(&received);
+		WAIT(&sent);
+		CHECK(holds(in, len, len));
+	}
+	world = kcomm_world(ep);
+	STEP(world ? 0 : -ENOMEM);
+	for (uint32_t i = 0; i < SMALL; i++)
+		words[i] = i + rank;
+	collect(world, (struct kcomm_coll){ KCOMM_ALLREDUCE, .in = words, .out = words,
+					    .count = SMALL, .type = KCOMM_U32, .device = device });
+	for (uint32_t i = 0; i < SMALL; i++)
+		CHECK(words[i] == 2 * i + 1);
+	STEP(kcomm_device_close(device));
+}
+
 static void init_with_thread(void)
 {
 	TRY(kcomm_open(&(struct kcomm_attr){ .flags = KCOMM_PROGRESS_THREAD }, &ep));
@@ -462,6 +491,7 @@ const struct scenario scenarios[] = {
 	{ "rma_mapped", one_sided_mapped, 2, .flags = SHM_ONLY },
 	{ "queues", queues, .ranks = 2 },
 	{ "collectives", collectives, 3, .flags = COLD },
+	{ "devices", devices, 2, .flags = STAGED },
 	{ "thread_start", init_with_thread, 1, .flags = JOINS | SHM_ONLY },
 	{ "thread", progress_thread, 2, .attr_flags = KCOMM_PROGRESS_THREAD },
 	{ "event_loop", event_loop, 2, .flags = COLD },

@@ -13,7 +13,7 @@
 #define API_VERSION FI_VERSION(1, 17)
 
 /* Any mode that is not named here rules a provider out. */
-static struct fi_info *make_hints(const char *provider)
+static struct fi_info *make_hints(void)
 {
 	struct fi_info *hints = fi_allocinfo();
 
@@ -26,11 +26,7 @@ static struct fi_info *make_hints(const char *provider)
 	hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
 	hints->domain_attr->mr_mode =
 		FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
-	hints->fabric_attr->prov_name = provider ? strdup(provider) : NULL;
-	if (!provider || hints->fabric_attr->prov_name)
-		return hints;
-	fi_freeinfo(hints);
-	return NULL;
+	return hints;
 }
 
 /* It would open an endpoint of kcomm's, which would open this transport. */
@@ -83,14 +79,18 @@ static const struct fi_info *best_of(const struct fi_info *list,
 static struct fi_info *ask(const char *provider, const char *source,
 			   const struct kc_interfaces *interfaces, bool local)
 {
-	struct fi_info *hints = make_hints(provider), *list = NULL, *found = NULL;
+	struct fi_info *hints = make_hints(), *list = NULL, *found = NULL;
 
-	if (hints && !fi_getinfo(API_VERSION, source, NULL, source ? FI_SOURCE : 0, hints, &list)) {
+	if (!hints)
+		return NULL;
+	hints->fabric_attr->prov_name = (char *)provider;
+	if (!fi_getinfo(API_VERSION, source, NULL, source ? FI_SOURCE : 0, hints, &list)) {
 		const struct fi_info *best = best_of(list, interfaces, local);
 
 		found = best ? fi_dupinfo(best) : NULL;
 		fi_freeinfo(list);
 	}
+	hints->fabric_attr->prov_name = NULL;
 	fi_freeinfo(hints);
 	return found;
 }
