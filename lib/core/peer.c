@@ -158,7 +158,7 @@ struct kc_peer *kc_peer_create(struct kcomm_ep *ep, int index, struct kc_transpo
 	if (!transport) {
 		peer->gone = true;
 		peer->cause = strdup(
-			"it listens on no network that this endpoint has; see KCOMM_NETWORK and KCOMM_TRANSPORTS");
+			"it listens on no network that this endpoint has; see the flag KCOMM_NETWORK and the variable KCOMM_TRANSPORTS");
 		row_of(ep, peer)->state = KC_STATUS_DEAD;
 		ep->peers.living--;
 		ep->peers.last_gone = index;

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The optional progress thread: a waiter like any other, which stands back while others wait. */
-#include <signal.h>
-
 #include "core/wait.h"
 #include "util/clock.h"
+#include "util/thread.h"
 
 #define STAND_BACK_NS KC_MS
 
@@ -42,17 +41,10 @@ static void *run(void *arg)
 
 int kc_thread_start(struct kcomm_ep *ep)
 {
-	sigset_t all, old;
-
-	/* The program's signals are for the program's threads. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	errno = pthread_create(&ep->thread, NULL, run, ep);
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	errno = kc_spawn(&ep->thread, "kcomm-progress", run, ep);
 	if (errno)
 		return kc_fail_errno("start the progress thread");
 	ep->has_thread = true;
-	pthread_setname_np(ep->thread, "kcomm-progress");
 	return 0;
 }
 

@@ -5,12 +5,12 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
 #include "host/kernel.h"
 #include "util/log.h"
+#include "util/thread.h"
 
 struct kc_grants {
 	struct kc_kernel *kernel;
@@ -237,17 +237,10 @@ static void *run_poller(void *arg)
 /* The program's signals are not for this thread. Returns an errno. */
 static int create_poller(struct kc_grants *grants)
 {
-	sigset_t all, before;
-	int error;
+	int error = kc_spawn(&grants->poller, "kcomm-poller", run_poller, grants);
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	error = pthread_create(&grants->poller, NULL, run_poller, grants);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (error)
 		return error;
-
-	pthread_setname_np(grants->poller, "kcomm-poller");
 	while (kc_load(&grants->status->poller) == KCDEV_POLLER_NONE &&
 	       !(error = kc_load(&grants->poller_error)))
 		sched_yield();

@@ -13,6 +13,7 @@
 #include <string.h>
 
 #include "host/host.h"
+#include "util/clock.h"
 #include "util/list.h"
 #include "util/settings.h"
 
@@ -236,7 +237,21 @@ struct kc_transport {
 	size_t window; /* how far a receiver may widen a sender's credit; the same everywhere */
 	size_t transfer_min; /* less than this goes as packets */
 	size_t send_max; /* for one send() */
+	int64_t due_ns; /* when its service() next has timers to run, or 0 */
 };
+
+/* Has service() called by then, unless that is 0. Returns when_ns. */
+kc_inline int64_t kc_transport_schedule(struct kc_transport *transport, int64_t when_ns)
+{
+	if (when_ns && (!transport->due_ns || when_ns < transport->due_ns)) {
+		int64_t delay_ns = when_ns - kc_now_ns();
+
+		transport->due_ns = when_ns;
+		transport->config.upcalls->recall(transport->config.core,
+						  delay_ns > 0 ? delay_ns : 0);
+	}
+	return when_ns;
+}
 
 struct kc_network_plugin {
 	/* -ENODEV, with a message, if this machine has nothing for it: the next one is tried. */

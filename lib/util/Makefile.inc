@@ -21,4 +21,5 @@ libkc_la_SOURCES += \
 	lib/util/random.h \
 	lib/util/settings.c \
 	lib/util/settings.h \
-	lib/util/status_page.h
+	lib/util/status_page.h \
+	lib/util/thread.h

@@ -96,10 +96,10 @@ static void hub_arm(struct kc_transport *transport)
 	if (watch(hub, true) && !kc_library(hub, arm))
 		kc_hub_upcall(hub, stirred);
 	if (!hub->watched && !kc_list_empty(&hub->pairs))
-		kc_hub_schedule(hub, kc_now_ns() + BLIND_NAP_NS);
+		kc_transport_schedule(&hub->transport, kc_now_ns() + BLIND_NAP_NS);
 	/* No library promises to wake a sleeper for room. */
 	kc_list_for_each(pair, &hub->due, due)
-		kc_hub_schedule(hub, pair->retry_ns);
+		kc_transport_schedule(&hub->transport, pair->retry_ns);
 }
 
 static void hub_disarm(struct kc_transport *transport)
@@ -109,17 +109,6 @@ static void hub_disarm(struct kc_transport *transport)
 
 /* ---- Timers ---- */
 
-int64_t kc_hub_schedule(struct kc_hub *hub, int64_t when_ns)
-{
-	if (when_ns && (!hub->due_ns || when_ns < hub->due_ns)) {
-		int64_t delay_ns = when_ns - kc_now_ns();
-
-		hub->due_ns = when_ns;
-		kc_hub_upcall(hub, recall, delay_ns > 0 ? delay_ns : 0);
-	}
-	return when_ns;
-}
-
 void kc_hub_plan_audit(struct kc_hub *hub)
 {
 	int64_t period_ns;
@@ -128,7 +117,7 @@ void kc_hub_plan_audit(struct kc_hub *hub)
 		return;
 	period_ns =
 		(int64_t)kc_min(hub->transport.config.settings->link_timeout_ns / 4, AUDIT_MAX_NS);
-	hub->audit_ns = kc_hub_schedule(hub, kc_now_ns() + period_ns);
+	hub->audit_ns = kc_transport_schedule(&hub->transport, kc_now_ns() + period_ns);
 }
 
 static void run_timers(struct kc_hub *hub, int64_t now_ns)
@@ -138,14 +127,14 @@ static void run_timers(struct kc_hub *hub, int64_t now_ns)
 
 	if (auditing)
 		hub->audit_ns = 0;
-	kc_hub_schedule(hub, hub->audit_ns);
+	kc_transport_schedule(&hub->transport, hub->audit_ns);
 	kc_list_for_each(pair, &hub->pairs, all) {
 		if (pair->over)
 			continue;
 		if (pair->doom_ns && pair->doom_ns <= now_ns)
 			kc_pair_condemn(pair);
 		else
-			kc_hub_schedule(hub, pair->doom_ns);
+			kc_transport_schedule(&hub->transport, pair->doom_ns);
 		if (auditing && kc_pair_audit(pair))
 			kc_hub_plan_audit(hub);
 	}
@@ -164,13 +153,13 @@ static int hub_service(struct kc_transport *transport)
 	shortage = hub->side->ops->service(hub->side);
 	hub->side_batched = true;
 	kc_hub_read_side(hub);
-	due_ns = hub->due_ns;
-	hub->due_ns = 0;
+	due_ns = transport->due_ns;
+	transport->due_ns = 0;
 	now_ns = kc_now_ns();
 	if (due_ns && due_ns <= now_ns)
 		run_timers(hub, now_ns);
 	else
-		kc_hub_schedule(hub, due_ns);
+		kc_transport_schedule(&hub->transport, due_ns);
 	kc_hub_read_side(hub);
 	return shortage;
 }

@@ -148,7 +148,7 @@ void kc_carrier_lose(struct kc_route *route, const char *failure)
 	if (pair->over || pair->state == KC_LINK_SHUT)
 		return;
 	snprintf(pair->cause, sizeof(pair->cause), "%s", failure);
-	pair->doom_ns = kc_hub_schedule(pair->hub, kc_now_ns() + DOOM_NS);
+	pair->doom_ns = kc_transport_schedule(&pair->hub->transport, kc_now_ns() + DOOM_NS);
 	pair->was_open = pair->state == KC_LINK_OPEN;
 	set_state(pair, KC_LINK_SHUT);
 	pair->copy_until = pair->sent = pair->tail;

@@ -184,7 +184,6 @@ struct kc_hub {
 
 	unsigned unopened; /* pairs whose packets go by the side */
 	unsigned side_polls; /* that are left, after it last had a packet */
-	int64_t due_ns; /* when service() next has timers to run, or 0 */
 	int64_t audit_ns;
 	unsigned turn;
 	bool corked; /* between poll() and flush(), when all packets are batched */
@@ -220,8 +219,6 @@ kc_inline void kc_pair_mark_due(struct kc_pair *pair)
 #define kc_library(hub, op, ...) (hub)->carrier->ops->op((hub)->carrier, ##__VA_ARGS__)
 
 /* carrier.c */
-/* Has service() run the timers by then. Returns when_ns. */
-int64_t kc_hub_schedule(struct kc_hub *hub, int64_t when_ns);
 /* Starts the clock for kc_pair_audit(), if it is not running. */
 void kc_hub_plan_audit(struct kc_hub *hub);
 /* One turn of progress without core, and a nap if nothing moved. */

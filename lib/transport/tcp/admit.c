@@ -113,7 +113,7 @@ static void take_stranger(struct kc_tcp *tcp, int fd)
 	tcp->stranger_count++;
 	kc_tcp_admit(tcp, link);
 	if (link->state == KC_TCP_STRANGER)
-		kc_tcp_schedule(tcp, link->since_ns + SILENCE_NS);
+		kc_transport_schedule(&tcp->transport, link->since_ns + SILENCE_NS);
 	if (tcp->stranger_count <= STRANGERS_MAX)
 		return;
 	link = kc_list_first(&tcp->strangers, struct kc_tcp_link, node);
@@ -151,6 +151,6 @@ void kc_tcp_sift_strangers(struct kc_tcp *tcp, int64_t now_ns)
 		if (now_ns >= link->since_ns + SILENCE_NS)
 			turn_away(tcp, link);
 		else
-			kc_tcp_schedule(tcp, link->since_ns + SILENCE_NS);
+			kc_transport_schedule(&tcp->transport, link->since_ns + SILENCE_NS);
 	}
 }

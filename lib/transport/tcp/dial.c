@@ -82,9 +82,10 @@ int kc_tcp_dial(struct kc_tcp_conn *conn)
 	while (!conn->met && !link && !err && next_host(conn) < conn->host_count)
 		err = call(conn, next_host(conn), &link);
 	if (err || (link && next_host(conn) < conn->host_count))
-		conn->dial_ns = kc_tcp_schedule(tcp, now + (err ? RETRY_NS : HEAD_START_NS));
+		conn->dial_ns = kc_transport_schedule(&tcp->transport,
+						      now + (err ? RETRY_NS : HEAD_START_NS));
 	else if (kc_list_empty(&conn->links))
-		kc_tcp_schedule(tcp, now);
+		kc_transport_schedule(&tcp->transport, now);
 	if (!link)
 		return err;
 	kc_tcp_watch(conn);

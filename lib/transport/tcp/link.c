@@ -145,8 +145,8 @@ static void take_stock(struct kc_tcp_conn *conn)
 	else if (proven)
 		conn->doom_ns = 0;
 	else if (count && !conn->doom_ns && conn->timeout_ns != KCOMM_FOREVER)
-		conn->doom_ns = kc_tcp_schedule(
-			kc_tcp_of(conn),
+		conn->doom_ns = kc_transport_schedule(
+			&kc_tcp_of(conn)->transport,
 			kc_now_ns() + (int64_t)kc_min(conn->timeout_ns, INT64_MAX / 2));
 }
 
@@ -220,7 +220,7 @@ void kc_tcp_link_lose(struct kc_tcp_link *link, int error)
 		take_stock(conn);
 	/* service() tells core, after a look for links that the peer left on its way out. */
 	if (kc_list_empty(&conn->links))
-		kc_tcp_schedule(tcp, kc_now_ns());
+		kc_transport_schedule(&tcp->transport, kc_now_ns());
 }
 
 /* ---- Whether the peer's kernel answers ---- */
@@ -236,8 +236,8 @@ int kc_tcp_link_backlog(const struct kc_tcp_link *link)
 void kc_tcp_watch(struct kc_tcp_conn *conn)
 {
 	if (!conn->check_ns && conn->timeout_ns != KCOMM_FOREVER)
-		conn->check_ns =
-			kc_tcp_schedule(kc_tcp_of(conn), kc_now_ns() + conn->timeout_ns / CHECKS);
+		conn->check_ns = kc_transport_schedule(&kc_tcp_of(conn)->transport,
+						       kc_now_ns() + conn->timeout_ns / CHECKS);
 }
 
 /*

@@ -260,6 +260,6 @@ bool kc_tcp_finish(struct kc_conn *base)
 	kc_tcp_say(conn, KC_FRAME_BYE, 0);
 	if (is_delivered(conn, now))
 		return true;
-	kc_tcp_schedule(kc_tcp_of(conn), now + FINISH_POLL_NS);
+	kc_transport_schedule(&kc_tcp_of(conn)->transport, now + FINISH_POLL_NS);
 	return false;
 }

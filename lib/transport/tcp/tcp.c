@@ -172,21 +172,10 @@ static void tcp_arm(struct kc_transport *transport)
 
 /* ---- Timers ---- */
 
-int64_t kc_tcp_schedule(struct kc_tcp *tcp, int64_t when_ns)
-{
-	if (when_ns && (!tcp->due_ns || when_ns < tcp->due_ns)) {
-		int64_t delay_ns = when_ns - kc_now_ns();
-
-		tcp->due_ns = when_ns;
-		kc_tcp_upcall(tcp, recall, delay_ns > 0 ? delay_ns : 0);
-	}
-	return when_ns;
-}
-
 static bool is_due(struct kc_tcp *tcp, int64_t when_ns, int64_t now_ns)
 {
 	if (when_ns > now_ns)
-		kc_tcp_schedule(tcp, when_ns);
+		kc_transport_schedule(&tcp->transport, when_ns);
 	return when_ns && when_ns <= now_ns;
 }
 
@@ -205,7 +194,8 @@ static void run_timers(struct kc_tcp *tcp, int64_t now)
 		if (conn->over)
 			continue;
 		if (is_lost(conn) && !conn->settled && tcp->shortage)
-			kc_tcp_schedule(tcp, now + RETRY_NS); /* a link of its may be unaccepted */
+			kc_transport_schedule(&tcp->transport,
+					      now + RETRY_NS); /* a link of its may be unaccepted */
 		else if (is_lost(conn) || is_due(tcp, conn->doom_ns, now))
 			kc_tcp_end(conn, false);
 		else if (is_due(tcp, conn->dial_ns, now))
@@ -222,8 +212,8 @@ static int tcp_service(struct kc_transport *transport)
 
 	tcp->shortage = 0;
 	look(tcp);
-	due_ns = tcp->due_ns;
-	tcp->due_ns = 0;
+	due_ns = transport->due_ns;
+	transport->due_ns = 0;
 	now = kc_now_ns();
 	if (is_due(tcp, due_ns, now))
 		run_timers(tcp, now);

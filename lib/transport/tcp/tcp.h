@@ -141,7 +141,6 @@ struct kc_tcp {
 	struct kc_list strangers; /* links, oldest first */
 	unsigned stranger_count;
 	struct kc_list closed; /* links that a batch of events may still name */
-	int64_t due_ns; /* when service() next has timers to run, or 0 */
 	int shortage;
 
 	bool moved;
@@ -171,10 +170,6 @@ kc_inline struct kc_stats *kc_tcp_stats(struct kc_tcp *tcp)
 
 #define kc_tcp_upcall(tcp, name, ...) \
 	(tcp)->transport.config.upcalls->name((tcp)->transport.config.core, ##__VA_ARGS__)
-
-/* tcp.c */
-/* Has service() run the timers by then. Returns when_ns. */
-int64_t kc_tcp_schedule(struct kc_tcp *tcp, int64_t when_ns);
 
 /* link.c */
 /* Returns a descriptor, with the options that every link needs. */
