@@ -30,6 +30,12 @@ static bool on_tcp(const long *args)
 	return option_of(args, SO_DOMAIN) == AF_INET || option_of(args, SO_DOMAIN) == AF_INET6;
 }
 
+/* UCX 1.13 fails an assertion of its own if a link ends in the middle of its handshake. */
+static bool may_be_cut(const long *args)
+{
+	return on_tcp(args) && strcmp(trial->transport, "ucx") != 0;
+}
+
 /* A socket that has sent nothing has room. */
 static bool may_be_full(const long *args)
 {
@@ -179,19 +185,19 @@ const struct fault faults[] = {
 	{ "connect", EAGAIN, HARMLESS, .applies = on_unix },
 	{ "connect", ENOMEM, .flags = SHORTAGE },
 	{ "listen", EADDRINUSE, .applies = on_tcp },
-	{ "recv", ECONNRESET, 0, on_tcp, .twist = cut },
+	{ "recv", ECONNRESET, 0, may_be_cut, .twist = cut },
 	{ "recv", EINTR, HARMLESS, .applies = blocks },
 	{ "recv", 0, HARMLESS | MADE, on_stream, read_less, "a short read" },
-	{ "recvmsg", ECONNRESET, 0, on_tcp, .twist = cut },
+	{ "recvmsg", ECONNRESET, 0, may_be_cut, .twist = cut },
 	{ "recvmsg", EMFILE, SHORTAGE | MADE, has_control, take_no_descriptor, "MSG_CTRUNC" },
 	{ "recvmsg", ENOMEM, .flags = SHORTAGE },
 	{ "send", EAGAIN, HARMLESS, .applies = may_be_full },
-	{ "send", ECONNRESET, 0, on_tcp, .twist = cut },
+	{ "send", ECONNRESET, 0, may_be_cut, .twist = cut },
 	{ "send", EINTR, HARMLESS, .applies = blocks },
 	{ "send", ENOMEM, .flags = SHORTAGE },
 	{ "send", 0, HARMLESS | MADE, is_long_write, write_less, "a short write" },
 	{ "sendmsg", EAGAIN, .flags = HARMLESS },
-	{ "sendmsg", ECONNRESET, 0, on_tcp, .twist = cut },
+	{ "sendmsg", ECONNRESET, 0, may_be_cut, .twist = cut },
 	{ "sendmsg", ENOMEM, .flags = SHORTAGE },
 	{ "sendmsg", ETOOMANYREFS, HARMLESS | SHORTAGE, .applies = has_control },
 	{ "setsockopt", .error = ENOPROTOOPT },
