@@ -57,11 +57,18 @@ bool kc_group_may_come(struct kcomm_ep *ep, uint64_t id)
 	return true;
 }
 
+static bool is_or_may_come(void *ep, uint64_t id)
+{
+	return kc_group_find(ep, id) || kc_group_may_come(ep, id);
+}
+
 void kc_group_destroy(struct kcomm_group *group)
 {
 	if (group->hh.tbl)
 		HASH_DELETE(hh, kc_groups_of(group->ep)->by_id, group);
 	kc_local_close(&group->local);
+	/* Its own window, and any that came after its group had been freed. */
+	kc_windows_sift(group->ep, is_or_may_come);
 	kc_plan_release(&group->plan);
 	free(group->members);
 	free(group->starts);
@@ -139,7 +146,6 @@ static int establish(struct kcomm_group *group, uint64_t id, struct kcomm_group 
 	kc_local_init(&group->local);
 	HASH_ADD(hh, kc_groups_of(group->ep)->by_id, id, sizeof(id), group);
 	if (!group->hh.tbl) {
-		window->name = 0; /* a window that has come for it stays, for the next try */
 		kc_group_destroy(group);
 		return fail_no_memory();
 	}

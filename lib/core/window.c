@@ -100,7 +100,11 @@ void kc_window_close(struct kc_window *window)
 	else if (window->head)
 		kc_fd_close(window->fd);
 	kc_segment_unmap(window->head, window->mapped_len);
-	kc_shm_discard(&window->ep->shm, window->name);
+}
+
+void kc_windows_sift(struct kcomm_ep *ep, bool (*is_wanted)(void *ep, uint64_t name))
+{
+	kc_shm_sift_gifts(&ep->shm, is_wanted, ep);
 }
 
 void kc_window_arm(struct kc_window *window, int member)

@@ -43,6 +43,8 @@ struct kc_window {
 /* Never blocks. -EAGAIN: call it again from advance(), until the first member has come. */
 int kc_window_open(struct kc_window *window, size_t len);
 void kc_window_close(struct kc_window *window);
+/* Of the windows that have come and were never opened here, keeps only those that are wanted. */
+void kc_windows_sift(struct kcomm_ep *ep, bool (*is_wanted)(void *ep, uint64_t name));
 /* Has this member's next kc_window_ring() make the endpoint's descriptor readable. */
 void kc_window_arm(struct kc_window *window, int member);
 void kc_window_disarm(struct kc_window *window);

@@ -100,6 +100,28 @@ CASE(leave_nothing_behind, .ranks = { 3 })
 }
 
 /* Equal lists make different groups, whose collectives may be posted in any order. */
+CASE(a_window_that_comes_too_late_is_not_kept)
+{
+	struct kcomm_group *group;
+	struct kcomm_req req;
+
+	for (int i = 0; i < 20; i++) {
+		OK(kcomm_group_create(ep, (int[]){ 0, 1 }, 2, &group));
+		if (rank == 1)
+			OK(kcomm_group_free(group));
+		meet();
+		if (rank == 1)
+			continue;
+		OK(kcomm_coll_post(group, COLL(BARRIER), &req));
+		OK(kcomm_group_free(group));
+		EQ(kcomm_wait(ep, &req, FOREVER), -ECANCELED);
+	}
+	OK(kcomm_group_create(ep, (int[]){ 0, 1 }, 2, &group));
+	OK(kcomm_barrier(group));
+	OK(kcomm_group_free(group));
+	EQ(lines_with("/proc/self/maps", "kcomm-window"), 0);
+}
+
 CASE(are_independent, .ranks = { 3 })
 {
 	struct kcomm_group *groups[8];

@@ -37,42 +37,24 @@ static void *unwrap(struct gift *gift)
 	return base;
 }
 
-static void discard(struct gift *gift)
-{
-	size_t len = gift->len;
-
-	kc_segment_unmap(unwrap(gift), len);
-}
-
-static struct gift *find(struct kc_shm *shm, uint64_t name)
+void *kc_shm_take(struct kc_shm *shm, uint64_t name, size_t len)
 {
 	struct gift *gift;
 
 	kc_list_for_each(gift, &shm->gifts, node)
-		if (gift->name == name)
-			return gift;
+		if (gift->name == name && gift->len == len)
+			return unwrap(gift);
 	return NULL;
 }
 
-void *kc_shm_take(struct kc_shm *shm, uint64_t name, size_t len)
-{
-	struct gift *gift = find(shm, name);
-
-	return gift && gift->len == len ? unwrap(gift) : NULL;
-}
-
-void kc_shm_discard(struct kc_shm *shm, uint64_t name)
-{
-	struct gift *gift = find(shm, name);
-
-	if (gift)
-		discard(gift);
-}
-
-void kc_shm_discard_gifts(struct kc_shm *shm)
+void kc_shm_sift_gifts(struct kc_shm *shm, bool (*is_wanted)(void *arg, uint64_t name), void *arg)
 {
 	struct gift *gift;
 
-	kc_list_for_each(gift, &shm->gifts, node)
-		discard(gift);
+	kc_list_for_each(gift, &shm->gifts, node) {
+		size_t len = gift->len;
+
+		if (!is_wanted || !is_wanted(arg, gift->name))
+			kc_segment_unmap(unwrap(gift), len);
+	}
 }

@@ -65,7 +65,6 @@ void kc_shm_disarm(struct kc_transport *transport);
 
 /* gift.c */
 int kc_shm_keep_gift(struct kc_shm *shm, uint64_t name, int segment, size_t len);
-void kc_shm_discard_gifts(struct kc_shm *shm);
 
 /* lane.c */
 /* Moves conn on to an empty lane. False if none was found. */

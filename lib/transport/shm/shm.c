@@ -107,7 +107,7 @@ static void shm_close(struct kc_transport *transport)
 
 	kc_shm_drop_strangers(shm, INT64_MAX);
 	kc_shm_free_lanes(shm);
-	kc_shm_discard_gifts(shm);
+	kc_shm_sift_gifts(shm, NULL, NULL);
 	kc_segment_unmap(shm->home, sizeof(*shm->home));
 	kc_fd_close(shm->home_fd);
 	for (unsigned i = 0; i < KC_HOSTS; i++)

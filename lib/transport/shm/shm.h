@@ -94,7 +94,8 @@ void kc_shm_share_heap(struct kc_shm *shm, int fd);
 bool kc_shm_give(struct kc_shm_conn *conn, uint64_t name, int segment, size_t len);
 /* The mapping of such a segment, now the caller's, or NULL if it has not come. */
 void *kc_shm_take(struct kc_shm *shm, uint64_t name, size_t len);
-void kc_shm_discard(struct kc_shm *shm, uint64_t name);
+/* Unmaps those that have come and are not wanted; all of them if is_wanted is NULL. */
+void kc_shm_sift_gifts(struct kc_shm *shm, bool (*is_wanted)(void *arg, uint64_t name), void *arg);
 
 /* Makes a connected peer's descriptor readable. */
 void kc_shm_wake(struct kc_shm_conn *conn);
