@@ -205,7 +205,7 @@ static void send_signal(struct input *input, uint8_t step)
 
 static void run_out_timers(void)
 {
-	rig.carrier.transport->due_ns = rig.carrier.hub->audit_ns = 1;
+	rig.carrier.hub->transport.due_ns = rig.carrier.hub->audit_ns = 1;
 	rig.pair->doom_ns = !!rig.pair->doom_ns;
 }
 
