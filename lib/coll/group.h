@@ -112,6 +112,8 @@ int kc_coll_resume(struct kcomm_group *group, const struct kcomm_coll *coll);
 /* message.c */
 int kc_message_post(struct kcomm_group *group, struct kc_action *action);
 int kc_messages_wait(struct kcomm_group *group);
+/* Ends the pending receives, and with them all reading of other members' buffers. */
+void kc_messages_refuse(struct kcomm_group *group);
 /* After a failure: the group's error once no message uses a buffer, else KC_BLOCKED. */
 int kc_messages_withdraw(struct kcomm_group *group);
 /* Steps through the messages that are posted and not yet judged, from *index = 0 to NULL. */

@@ -95,6 +95,16 @@ struct kc_action *kc_messages_next(struct kc_plan *plan, size_t *index)
 	return NULL;
 }
 
+void kc_messages_refuse(struct kcomm_group *group)
+{
+	struct kc_action *action;
+	size_t index = 0;
+
+	while ((action = kc_messages_next(&group->plan, &index)))
+		if (action->kind == KC_DO_RECV && !kcomm_done(&action->message.req))
+			kc_abandon(group->ep, kc_req_of(&action->message.req));
+}
+
 int kc_messages_withdraw(struct kcomm_group *group)
 {
 	int result = group->error;
@@ -108,8 +118,7 @@ int kc_messages_withdraw(struct kcomm_group *group)
 		if (kcomm_done(req))
 			continue;
 		/* A member that has yet to fail may be reading the buffer itself. */
-		if (action->kind == KC_DO_SEND && !group->members[rank].error &&
-		    kc_may_be_fetched(kc_req_of(req)))
+		if (!group->members[rank].error && kc_may_be_fetched(kc_req_of(req)))
 			kcomm_cancel(group->ep, req);
 		else
 			kc_abandon(group->ep, kc_req_of(req));

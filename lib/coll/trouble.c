@@ -42,6 +42,8 @@ int kc_group_fail(struct kcomm_group *group, int error, int culprit)
 		return group->error;
 	group->error = error;
 	group->culprit = culprit;
+	/* First: a member that is told gives its buffer back to its caller. */
+	kc_messages_refuse(group);
 	for (int rank = 0; rank < group->size; rank++)
 		if (tell(group, rank, told << 32 | culprit))
 			kc_log(KCOMM_LOG_ERROR, "peer %d may wait for a group that has failed: %s",
