@@ -143,5 +143,6 @@ CASE(more_ranks_than_cores, .ranks = { 3, 8, 32 }, .flags = NO_JOIN | NO_SANITIZ
 	cpu = (clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu) / laps;
 	if (rank == 0)
 		note("%" PRId64 " us of CPU time for a hop and a barrier", cpu / USEC);
-	LT(cpu, allowed(MSEC));
+	/* libfabric makes its connections meanwhile, and each of its polls is dearer. */
+	LT(cpu, allowed(prefers("ofi") ? 2 * MSEC : MSEC));
 }
