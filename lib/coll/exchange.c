@@ -109,7 +109,7 @@ static bool give(struct kcomm_group *group, struct kc_exchange *exchange)
 
 	if (!to)
 		return false;
-	if (exchange->in.len < KC_LONG_PIECE)
+	if (exchange->in.len < KC_STREAMED_MIN)
 		put_pieces(local, exchange, to, layout.stride, KC_CACHED);
 	else
 		put_long_pieces(group, exchange, to, layout.stride);

@@ -5,8 +5,6 @@
 
 #include "coll/group.h"
 
-#define KC_LONG_PIECE KC_STREAMED_MIN /* a shorter one is always written through the cache */
-
 kc_inline uint64_t kc_mark_of(uint64_t phase, uint32_t rounds)
 {
 	return (phase << KC_ROUND_BITS) + rounds;

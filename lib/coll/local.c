@@ -67,7 +67,7 @@ int kc_local_open(struct kcomm_group *group)
 		local->word_sources[i] = (const char *)&local->words[i];
 	move_in(local);
 	if (group->nodes == 1)
-		group->short_len = kc_min(KC_SHARED_MIN / members, KC_LONG_PIECE);
+		group->short_len = kc_min(KC_SHARED_MIN / members, KC_STREAMED_MIN);
 	return 0;
 }
 

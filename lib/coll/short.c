@@ -38,7 +38,7 @@ kc_inline bool describe(struct step *step, struct kcomm_group *group, const stru
 	bool at_root = group->rank == coll->root;
 
 	if ((unsigned)coll->type >= KC_TYPES || (unsigned)coll->reduction >= KC_REDUCTIONS ||
-	    (unsigned)coll->root >= (unsigned)group->size || coll->count >= KC_LONG_PIECE)
+	    (unsigned)coll->root >= (unsigned)group->size || coll->count >= KC_STREAMED_MIN)
 		return false;
 	step->group = group;
 	step->in = coll->in;

@@ -234,7 +234,7 @@ static void *run_poller(void *arg)
 	return NULL;
 }
 
-/* The program's signals are not for this thread. Returns an errno. */
+/* Returns once the module has the thread, or else an errno. */
 static int create_poller(struct kc_grants *grants)
 {
 	int error = kc_spawn(&grants->poller, "kcomm-poller", run_poller, grants);

@@ -6,8 +6,8 @@
 #include "mem/stage.h"
 #include "util/log.h"
 
-/* Drops empty entries and joins adjacent ones. runs has room for them all. */
-kc_inline size_t find_runs(const struct iovec *iov, size_t count, struct iovec *runs)
+/* Drops empty entries and joins adjacent ones. Returns how many are left, or 0 if more than room. */
+kc_inline size_t find_runs(const struct iovec *iov, size_t count, struct iovec *runs, size_t room)
 {
 	const char *end = NULL;
 	size_t found = 0;
@@ -17,8 +17,10 @@ kc_inline size_t find_runs(const struct iovec *iov, size_t count, struct iovec *
 			continue;
 		if (entry->iov_base == end)
 			runs[found - 1].iov_len += entry->iov_len;
-		else
+		else if (found < room)
 			runs[found++] = *entry;
+		else
+			return 0;
 		end = (const char *)entry->iov_base + entry->iov_len;
 	}
 	return found;
@@ -26,8 +28,8 @@ kc_inline size_t find_runs(const struct iovec *iov, size_t count, struct iovec *
 
 int kc_cursor_iovec(struct kc_cursor *cursor, const struct iovec *iov, size_t count)
 {
-	struct iovec *runs = cursor->iov.few;
-	size_t len = 0;
+	struct iovec *few = cursor->iov.few;
+	size_t len = 0, runs;
 
 	if (count && !iov)
 		return kc_fail(-EINVAL, "the iovec array is NULL, but has %zu entries", count);
@@ -40,18 +42,17 @@ int kc_cursor_iovec(struct kc_cursor *cursor, const struct iovec *iov, size_t co
 				       SSIZE_MAX, i);
 	}
 
-	cursor->iov.many = NULL;
-	if (count > ARRAY_SIZE(cursor->iov.few)) {
-		runs = cursor->iov.many = malloc(count * sizeof(*runs));
-		if (!runs)
-			return kc_fail_errno("copy an iovec array");
-	}
-	runs[0].iov_base = NULL;
-	count = find_runs(iov, count, runs);
-	kc_cursor_plain(cursor, runs[0].iov_base, len);
-	if (count <= 1) {
-		free(cursor->iov.many);
+	few[0].iov_base = NULL;
+	runs = find_runs(iov, count, few, ARRAY_SIZE(cursor->iov.few));
+	kc_cursor_plain(cursor, few[0].iov_base, len);
+	if (!len || runs == 1)
 		return 0;
+	cursor->iov.many = NULL;
+	if (!runs) {
+		cursor->iov.many = malloc(count * sizeof(*few));
+		if (!cursor->iov.many)
+			return kc_fail_errno("copy an iovec array");
+		find_runs(iov, count, cursor->iov.many, count);
 	}
 	cursor->layout = KC_IOVEC;
 	cursor->iov.index = 0;

@@ -14,8 +14,12 @@
 #include "util/plugin.h"
 
 #define MANNERS_MAX 10
+#define RXM_BUFFER 17408
 
-_Static_assert(KC_TCP_BODY_MAX <= 17408, "a carrier's message fits a buffer of ofi_rxm's");
+#define QUOTE(text) #text
+#define ASSIGN(name, number) name "=" QUOTE(number)
+
+_Static_assert(KC_TCP_BODY_MAX <= RXM_BUFFER, "a carrier's message fits a buffer of ofi_rxm's");
 
 static const char *const manners[KC_TRANSPORT_COUNT][MANNERS_MAX] = {
 	[KC_TRANSPORT_OFI] = {
@@ -31,7 +35,7 @@ static const char *const manners[KC_TRANSPORT_COUNT][MANNERS_MAX] = {
 		"FI_OFI_RXM_EAGER_LIMIT=16777216",
 		/* Over verbs, so does a packet in segments or by rendezvous: each must fit a buffer. */
 		"FI_OFI_RXM_SAR_LIMIT=0",
-		"FI_OFI_RXM_BUFFER_SIZE=17408",
+		ASSIGN("FI_OFI_RXM_BUFFER_SIZE", RXM_BUFFER),
 	},
 	[KC_TRANSPORT_UCX] = {
 		"UCX_HANDLE_ERRORS=none",

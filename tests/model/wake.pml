@@ -141,7 +141,7 @@ inline await_packet()
 	fence(receivers_fence_in_arm);
 	poll();
 	if
-	:: !stirred && !polled -> sleep(RECEIVER); polled = true /* read_links() */
+	:: !stirred && !polled -> sleep(RECEIVER); polled = true /* kc_shm_read_notes() */
 	:: else
 	fi;
 	store(ASLEEP(RECEIVER), 0)

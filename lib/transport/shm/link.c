@@ -284,7 +284,7 @@ static bool read_link(struct kc_shm_conn *conn, struct kc_link *link)
 	return true;
 }
 
-static bool read_links(struct kc_shm_conn *conn)
+bool kc_shm_read_notes(struct kc_shm_conn *conn)
 {
 	struct kc_shm *shm = kc_shm_of(conn);
 	bool all = true;
@@ -298,15 +298,10 @@ static bool read_links(struct kc_shm_conn *conn)
 	return all;
 }
 
-void kc_shm_read_notes(struct kc_shm_conn *conn)
-{
-	read_links(conn);
-}
-
 void kc_shm_adopt_link(struct kc_shm_conn *conn, struct kc_link *link)
 {
 	add_link(conn, link);
-	read_links(conn);
+	kc_shm_read_notes(conn);
 }
 
 /* ---- Service ---- */
@@ -331,7 +326,7 @@ static void settle(struct kc_shm_conn *conn)
 	int err;
 
 	kc_list_remove(&conn->unsettled);
-	if (!read_links(conn))
+	if (!kc_shm_read_notes(conn))
 		return;
 	if (!was_gone) {
 		err = send_notes(conn, 0);

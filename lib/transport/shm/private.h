@@ -42,8 +42,8 @@ int kc_shm_connect(struct kc_conn *conn, bool sending);
 int kc_shm_service(struct kc_transport *transport);
 /* Has service() try again what there was no room or memory for. */
 void kc_shm_retry(struct kc_shm_conn *conn);
-/* Takes in the notes that have come from this peer. */
-void kc_shm_read_notes(struct kc_shm_conn *conn);
+/* Takes in the notes that have come from this peer. False if some have to wait. */
+bool kc_shm_read_notes(struct kc_shm_conn *conn);
 /* Whether the peer has been sent the ring, so that packets in it cannot be lost. */
 bool kc_shm_ring_sent(const struct kc_shm_conn *conn);
 void kc_shm_hang_up(struct kc_shm_conn *conn);

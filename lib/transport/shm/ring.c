@@ -29,12 +29,9 @@ void kc_ring_rx_init(struct kc_ring_rx *rx, struct kc_ring *ring, uint32_t start
 	rx->size[KC_AREA_DATA] = KC_RING_DATA;
 }
 
-/* How far the sender may write: to the end of a line. A count that makes no sense leaves no room. */
-static uint32_t limit(uint32_t window, uint32_t written, const uint32_t *shared)
+/* How far the sender may write. A count that makes no sense leaves no room. */
+static uint32_t limit(uint32_t window, uint32_t written, uint32_t read)
 {
-	/* Pairs with kc_ring_return(): the receiver is done with what it has returned. */
-	uint32_t read = kc_load_acquire(shared) & -KC_LINE_HALVES;
-
 	return written - read <= window ? read + window : written;
 }
 
@@ -43,13 +40,15 @@ void kc_ring_refresh(struct kc_ring_tx *tx)
 	struct kc_area *data = &tx->areas[KC_AREA_DATA], *lane = &tx->areas[KC_AREA_LANE];
 	struct kc_ring *ring = tx->ring;
 	uint64_t start = kc_distance_clock();
-	uint32_t slots = limit(KC_RING_HALVES, tx->next, &ring->slots_read);
+	/* These loads pair with kc_ring_return(): the receiver is done with what it has returned. */
+	uint32_t lines_read = kc_load_acquire(&ring->slots_read) & -KC_LINE_HALVES;
+	uint32_t slots = limit(KC_RING_HALVES, tx->next, lines_read);
 
 	if (slots != tx->limit)
 		kc_distance_record(&tx->distance, kc_distance_clock() - start);
 	tx->limit = slots;
-	data->limit = limit(KC_RING_DATA, data->written, &ring->bytes_read[KC_AREA_DATA]);
-	lane->limit = limit(KC_LANE_WINDOW, lane->written, &ring->bytes_read[KC_AREA_LANE]);
+	data->limit = limit(KC_RING_DATA, data->written, kc_load_acquire(&ring->bytes_read[KC_AREA_DATA]));
+	lane->limit = limit(KC_LANE_WINDOW, lane->written, kc_load_acquire(&ring->bytes_read[KC_AREA_LANE]));
 }
 
 bool kc_ring_return(struct kc_ring_rx *rx)
