@@ -26,7 +26,8 @@ order in which each member made them.
 
 *kcomm_group_split*() is a collective. It makes a group for each _colour_,
 ordered by _key_ and then by rank. A member that gives *KCOMM_NO_GROUP* gets
-NULL.
+NULL. If it fails on one member, then on the others either it or the first
+collective of their new group fails, naming that member.
 
 *kcomm_group_free*() is not a collective. It cancels the group's pending
 collectives. *kcomm_finalize*(3) frees all groups.

@@ -19,6 +19,7 @@
 /* A notice is a claim, with a number and a signature; or a failure, with an errno and a rank. */
 #define CLAIM ((uint64_t)1 << 63)
 #define NUMBER_MASK 0x7fffffffU
+#define SENDER UINT32_MAX /* as any rank that the group lacks, it stands for the sender */
 
 bool kc_member_removed(const struct kcomm_group *group, int rank)
 {
@@ -27,17 +28,31 @@ bool kc_member_removed(const struct kcomm_group *group, int rank)
 	return !contact || contact->address.name.id != group->members[rank].id;
 }
 
-static int tell(struct kcomm_group *group, int rank, uint64_t word)
+static int tell(struct kcomm_group *group, int rank, uint64_t id, uint64_t word)
 {
-	if (rank == group->rank || group->members[rank].error || kc_member_removed(group, rank))
+	if (rank == group->rank || kc_member_removed(group, rank) ||
+	    (id == group->id && group->members[rank].error))
 		return 0;
-	return kc_notice_send(group->ep, group->peers[rank], group->id, word);
+	return kc_notice_send(group->ep, group->peers[rank], id, word);
+}
+
+static void tell_failure(struct kcomm_group *group, int rank, uint64_t id, int error,
+			 uint32_t culprit)
+{
+	uint64_t told = error == -EPROTO ? EPROTO : ECONNRESET;
+
+	if (tell(group, rank, id, told << 32 | culprit))
+		kc_log(KCOMM_LOG_ERROR, "peer %d may wait for a group that has failed: %s",
+		       group->peers[rank], kcomm_last_error());
+}
+
+void kc_group_decline(struct kcomm_group *whole, int rank, uint64_t id)
+{
+	tell_failure(whole, rank, id, -ECONNRESET, SENDER);
 }
 
 int kc_group_fail(struct kcomm_group *group, int error, int culprit)
 {
-	uint64_t told = error == -EPROTO ? EPROTO : ECONNRESET;
-
 	if (group->error)
 		return group->error;
 	group->error = error;
@@ -45,9 +60,7 @@ int kc_group_fail(struct kcomm_group *group, int error, int culprit)
 	/* First: a member that is told gives its buffer back to its caller. */
 	kc_messages_refuse(group);
 	for (int rank = 0; rank < group->size; rank++)
-		if (tell(group, rank, told << 32 | culprit))
-			kc_log(KCOMM_LOG_ERROR, "peer %d may wait for a group that has failed: %s",
-			       group->peers[rank], kcomm_last_error());
+		tell_failure(group, rank, group->id, error, culprit);
 	kc_chore(group->ep);
 	return error;
 }
@@ -112,7 +125,7 @@ static void claim_if_stuck(struct kcomm_group *group)
 	if (now < group->blocked_ns + STUCK_NS)
 		upper->due_ns =
 			kc_sooner(upper->due_ns, group->blocked_ns + STUCK_NS + COARSE_ERROR_NS);
-	else if (tell(group, group->awaited,
+	else if (tell(group, group->awaited, group->id,
 		      CLAIM | (uint64_t)group->number << 32 | group->signature))
 		group->blocked_ns = now;
 	else

@@ -395,6 +395,19 @@ static void collectives(void)
 	CHECK(holds(in, SMALL, 1));
 }
 
+/* A rank whose split has failed stays, and the other must not wait for it. */
+static void split(void)
+{
+	struct kcomm_group *world = kcomm_world(ep), *part;
+	int err;
+
+	STEP(world ? 0 : -ENOMEM);
+	err = kcomm_group_split(world, 0, 0, &part) ?: kcomm_barrier(part);
+	if (!trial->lasting)
+		break_the_ice();
+	STEP(err);
+}
+
 /* A small message, a large one behind an event, and an allreduce. */
 static void devices(void)
 {
@@ -491,6 +504,7 @@ const struct scenario scenarios[] = {
 	{ "rma_mapped", one_sided_mapped, 2, .flags = SHM_ONLY },
 	{ "queues", queues, .ranks = 2 },
 	{ "collectives", collectives, 3, .flags = COLD },
+	{ "split", split, .ranks = 2 },
 	{ "devices", devices, 2, .flags = STAGED },
 	{ "thread_start", init_with_thread, 1, .flags = JOINS | SHM_ONLY },
 	{ "thread", progress_thread, 2, .attr_flags = KCOMM_PROGRESS_THREAD },
