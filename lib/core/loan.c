@@ -28,7 +28,7 @@ static struct kc_transfer *describe(struct kc_work *work, enum kc_kind kind, siz
 		.buf = work->cursor.base + work->cursor.pos,
 		.len = len,
 		.control = kind,
-		.word = work->their_id,
+		.word = kind == KC_EARLY ? work->id : work->their_id,
 		.memory = work->flags & KC_WORK_REGISTERED ? work->memory : NULL,
 		.their_address = work->their_address,
 		.their_key = work->their_offset,
@@ -96,17 +96,18 @@ bool kc_loan_write(struct kcomm_ep *ep, struct kc_work *work, uint64_t their_id,
 
 /* ---- Over a byte stream ---- */
 
-bool kc_loan_send(struct kcomm_ep *ep, struct kc_work *work)
+/* Sent bytes count at once, since a READY may move the cursor before they are done. */
+bool kc_loan_send(struct kc_work *work, enum kc_kind kind)
 {
 	struct kc_conn *conn = work->peer->conn;
 	size_t len = kc_min(work->end - work->cursor.pos, conn->transport->send_max);
 
-	if (work->flags & KC_WORK_LENT)
-		return true;
 	if (!conn->can_send || !is_worth_lending(work, len))
 		return false;
-	if (ops_of(work)->send(conn, describe(work, KC_DATA, len)))
+	if (ops_of(work)->send(conn, describe(work, kind, len))) {
 		work->flags |= KC_WORK_LENT;
+		work->cursor.pos += len;
+	}
 	return true;
 }
 
@@ -124,15 +125,17 @@ void kc_loan_receive(struct kc_work *work)
 
 static void collect(struct kcomm_ep *ep, struct kc_work *work)
 {
-	bool streamed = work->transfer.control == KC_DATA;
+	bool streamed = work->transfer.control != KC_WROTE;
 
 	kc_list_remove(&work->transfer.node);
 	work->flags &= ~KC_WORK_LENT;
-	work->cursor.pos += work->transfer.len;
 	ep->events++;
-	if (streamed && !(work->flags & KC_WORK_FILLING))
+	if (streamed && !(work->flags & KC_WORK_FILLING)) {
 		kc_line_push(ep, work->peer, KC_LINE_STREAMS);
-	else if (!streamed && !(work->flags & KC_WORK_ACKS))
+		return;
+	}
+	work->cursor.pos += work->transfer.len;
+	if (!streamed && !(work->flags & KC_WORK_ACKS))
 		kc_work_finish(ep, work, 0);
 	else if (work->cursor.pos == work->end)
 		kc_fill_finish(ep, work);

@@ -28,7 +28,7 @@ bool kc_loan_read(struct kcomm_ep *ep, struct kc_work *work);
 bool kc_loan_write(struct kcomm_ep *ep, struct kc_work *work, uint64_t their_id,
 		   const struct kc_offer *offer);
 /* True if the stream's next bytes go this way, and it must wait for that. */
-bool kc_loan_send(struct kcomm_ep *ep, struct kc_work *work);
+bool kc_loan_send(struct kc_work *work, enum kc_kind kind);
 /* Has the bytes that continue a DATA packet land in the work's buffer, if they can. */
 void kc_loan_receive(struct kc_work *work);
 /* Acts on the transfers that are done. */

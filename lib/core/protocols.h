@@ -165,7 +165,8 @@ kc_inline void kc_am_run(struct kcomm_ep *ep, const struct kcomm_am *am)
 
 /* stream.c: the sending half of a large transfer */
 void kc_offer(struct kcomm_ep *ep, struct kc_work *work, struct kc_offer *offer);
-/* Right after a message's offer has gone. */
+/* Whether a large message's bytes should follow its offer at once; and if so, the step after that. */
+bool kc_goes_early(const struct kc_work *work);
 void kc_stream_early(struct kcomm_ep *ep, struct kc_work *work);
 /* Sends the cursor's bytes up to end, as DATA for their_id, and finishes the work. */
 void kc_stream(struct kcomm_ep *ep, struct kc_work *work, uint64_t their_id, size_t end);

@@ -66,19 +66,25 @@ static bool emit(struct kcomm_ep *ep, struct kc_peer *peer, const struct kc_enve
 
 static bool push_message(struct kcomm_ep *ep, struct kc_work *work)
 {
+	bool early = work->envelope.control & KC_LARGE && kc_goes_early(work), emitted;
+	struct kc_conn *conn = work->peer->conn;
+
 	if (kc_is_staged(work) && !(work->envelope.control & KC_LARGE)) {
 		enum kc_readiness readiness = kc_device_ready(ep, work);
 
 		if (readiness != KC_READY_NOW)
 			return readiness == KC_READY_NEVER;
 	}
-	if (!emit(ep, work->peer, &work->envelope, &work->cursor, NULL))
+	conn->send_follows = early;
+	emitted = emit(ep, work->peer, &work->envelope, &work->cursor, NULL);
+	conn->send_follows = false;
+	if (!emitted)
 		return false;
 	work->flags |= KC_WORK_STARTED;
 	kc_list_remove(&work->in_line);
 	if (!(work->envelope.control & KC_HAS_ID))
 		kc_work_finish(ep, work, 0);
-	else if (work->peer->takes_early && work->envelope.control & KC_LARGE)
+	else if (early)
 		kc_stream_early(ep, work);
 	return true;
 }

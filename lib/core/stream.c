@@ -3,7 +3,7 @@
  * The sending half of a large transfer. Once the receiver is READY, the bytes are written
  * straight into its buffer if it invites that, and otherwise pipelined in pieces.
  *
- * A local receiver that was waiting for the last message probably is for this one too. So the first
+ * A receiver that was waiting for the last message probably is for this one too. So the first
  * pieces go EARLY, while its answer travels. It takes all of them, or else drops all, and says which.
  */
 #include "core/device.h"
@@ -42,12 +42,17 @@ void kc_offer(struct kcomm_ep *ep, struct kc_work *work, struct kc_offer *offer)
 		kc_loan_expose(ep, work, offer, false);
 }
 
-/* A short transfer is over before a pipeline of long pieces has filled. */
+static bool is_alone(const struct kc_work *work)
+{
+	return work->peer->outgoing.next == work->peer->outgoing.prev;
+}
+
+/* A short transfer by itself is over before a pipeline of long pieces has filled. */
 static size_t piece_len(const struct kc_work *work)
 {
-	size_t piece = work->peer->local && work->end <= 4 * PIECE ? PIECE / 2 : PIECE;
+	bool hurries = work->peer->local && work->end <= 4 * PIECE && is_alone(work);
 
-	return kc_min(work->end - work->cursor.pos, piece);
+	return kc_min(work->end - work->cursor.pos, hurries ? PIECE / 2 : PIECE);
 }
 
 static void send_piece(struct kcomm_ep *ep, struct kc_work *work, enum kc_kind kind, void *room,
@@ -64,16 +69,25 @@ static void send_piece(struct kcomm_ep *ep, struct kc_work *work, enum kc_kind k
 	ep->stats->streaming_bytes += stores == KC_STREAMING ? len : 0;
 }
 
+bool kc_goes_early(const struct kc_work *work)
+{
+	const struct kc_peer *peer = work->peer;
+
+	return peer->takes_early && is_alone(work) && !kc_is_staged(work) &&
+	       kc_kind_of(work->envelope.control) == KC_MESSAGE &&
+	       (peer->local || work->cursor.len <= peer->conn->transport->early_max);
+}
+
 void kc_stream_early(struct kcomm_ep *ep, struct kc_work *work)
 {
 	struct kc_peer *peer = work->peer;
-	bool alone = peer->outgoing.next == peer->outgoing.prev;
 	void *room;
 
-	if (!peer->local || !alone || kc_is_staged(work) ||
-	    kc_kind_of(work->envelope.control) != KC_MESSAGE)
-		return;
 	work->end = work->cursor.len;
+	if (!peer->local) {
+		kc_loan_send(work, KC_EARLY);
+		return;
+	}
 	for (unsigned turn = 0; turn < PIECES_PER_TURN && work->cursor.pos < work->end; turn++) {
 		room = kc_reserve(peer, piece_len(work));
 		if (!room)
@@ -108,6 +122,8 @@ static bool push_pieces(struct kcomm_ep *ep, struct kc_work *work)
 {
 	if (kc_abort_if_stale(ep, work))
 		return true;
+	if (work->flags & KC_WORK_LENT)
+		return false;
 	for (unsigned turn = 0; work->cursor.pos < work->end; turn++) {
 		size_t len = piece_len(work);
 		void *room;
@@ -115,7 +131,7 @@ static bool push_pieces(struct kcomm_ep *ep, struct kc_work *work)
 		if (kc_is_staged(work) &&
 		    kc_stage_fetch(work->cursor.stage, work->cursor.pos) < len)
 			return work->cursor.stage->error && break_off(ep, work);
-		if (!work->peer->local && kc_loan_send(ep, work))
+		if (!work->peer->local && kc_loan_send(work, KC_DATA))
 			return false;
 		room = turn < PIECES_PER_TURN ? kc_reserve(work->peer, len) : NULL;
 		if (!room)

@@ -86,6 +86,7 @@ struct kc_conn {
 	struct kc_transport *transport;
 	void *owner; /* core's */
 	struct kc_status_peer *status; /* core's; the transport fills in its paths */
+	bool send_follows; /* core's: the packet being committed had better go with the next send() */
 
 	/* A network keeps these. */
 	bool used; /* it has given room or met the peer, so no other transport can take over */
@@ -237,6 +238,7 @@ struct kc_transport {
 	size_t window; /* how far a receiver may widen a sender's credit; the same everywhere */
 	size_t transfer_min; /* less than this goes as packets */
 	size_t send_max; /* for one send() */
+	size_t early_max; /* the longest message worth a send() before its receiver has asked for it */
 	int64_t due_ns; /* when its service() next has timers to run, or 0 */
 };
 

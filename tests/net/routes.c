@@ -237,6 +237,64 @@ CASE(small_sends_share_calls_and_large_ones_are_not_copied, .flags = NET)
 	GE(counted("tcp_direct_bytes"), 2 * len * 9 / 10);
 }
 
+enum fate { TAKEN, UNEXPECTED, CUT, CANCELLED, FATES };
+
+static void send_unasked(size_t len, enum fate fate)
+{
+	struct kcomm_req req;
+	uint64_t sent;
+
+	serve(1);
+	send_pattern(1, 0, LARGE);
+	serve(1);
+	sent = counted("tcp_direct_bytes");
+	isend_pattern(1, 1, len, &req);
+	PROGRESS_UNTIL(counted("tcp_direct_bytes") > sent);
+	if (fate == CANCELLED)
+		OK(kcomm_cancel(ep, &req));
+	nudge(1);
+	EQ(kcomm_wait(ep, &req, FOREVER), fate == CANCELLED ? -ECANCELED : 0);
+	nudge(1);
+}
+
+static void receive_unasked(size_t len, enum fate fate)
+{
+	size_t room = fate == CUT ? len / 3 : len;
+	uint8_t *buf = buffer(len);
+	struct kcomm_req req;
+
+	OK(kcomm_irecv(ep, 0, 0, buffer(LARGE), LARGE, &req));
+	nudge(0);
+	WAIT(&req);
+	if (fate == TAKEN || fate == CUT)
+		OK(kcomm_irecv(ep, 0, 1, buf, room, &req));
+	nudge(0);
+	await(0);
+	if (fate == UNEXPECTED) {
+		PROGRESS_UNTIL(waiting(0, 1));
+		OK(kcomm_irecv(ep, 0, 1, buf, room, &req));
+	}
+	if (fate != CANCELLED) {
+		EQ(kcomm_wait(ep, &req, FOREVER), fate == CUT ? -EMSGSIZE : 0);
+		check_pattern(buf, room, 1);
+		check_poison(buf + room, len - room);
+	}
+	serve(0);
+	CHECK(!waiting(0, 1));
+}
+
+/* The receiver was waiting for the last message, so this one starts before it has answered. */
+CASE(bytes_go_unasked, .flags = NET)
+{
+	static const size_t lens[] = { 16 * KIB + 1, 70001, 128 * KIB };
+
+	join_two_nodes();
+	exchange(next, LARGE);
+	for (size_t i = 0; i < COUNT(lens); i++)
+		for (enum fate fate = 0; fate < FATES; fate++)
+			(rank ? receive_unasked : send_unasked)(lens[i], fate);
+}
+
 /* The owner adds with an instruction, its neighbour through a mapping, the others by packets. */
 CASE(three_ways_to_one_word, .ranks = { 4 }, .variants = PLAIN | ALLOC, .flags = NET)
 {

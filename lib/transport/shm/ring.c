@@ -47,8 +47,10 @@ void kc_ring_refresh(struct kc_ring_tx *tx)
 	if (slots != tx->limit)
 		kc_distance_record(&tx->distance, kc_distance_clock() - start);
 	tx->limit = slots;
-	data->limit = limit(KC_RING_DATA, data->written, kc_load_acquire(&ring->bytes_read[KC_AREA_DATA]));
-	lane->limit = limit(KC_LANE_WINDOW, lane->written, kc_load_acquire(&ring->bytes_read[KC_AREA_LANE]));
+	data->limit = limit(KC_RING_DATA, data->written,
+			    kc_load_acquire(&ring->bytes_read[KC_AREA_DATA]));
+	lane->limit = limit(KC_LANE_WINDOW, lane->written,
+			    kc_load_acquire(&ring->bytes_read[KC_AREA_LANE]));
 }
 
 bool kc_ring_return(struct kc_ring_rx *rx)

@@ -114,6 +114,20 @@ static void batch(struct kc_tcp_conn *conn)
 		kc_tcp_upcall(tcp, batched);
 }
 
+static void write_or_batch(struct kc_tcp_conn *conn)
+{
+	struct kc_tcp *tcp = kc_tcp_of(conn);
+	struct kc_tcp_output *out = &conn->out;
+
+	if (out->tail < BATCH_MAX &&
+	    (tcp->corked || out->turn == tcp->turn || conn->conn.send_follows)) {
+		batch(conn);
+		return;
+	}
+	out->turn = tcp->turn;
+	write_all(conn);
+}
+
 /* Ends a frame whose body, of this padded length, is in place. */
 static void append(struct kc_tcp_output *out, struct kc_frame frame, size_t padded)
 {
@@ -158,17 +172,11 @@ void *kc_tcp_reserve(struct kc_conn *base, size_t len)
 void kc_tcp_commit(struct kc_conn *base, uint32_t control, uint64_t word, size_t len)
 {
 	struct kc_tcp_conn *conn = kc_tcp_conn_of(base);
-	struct kc_tcp *tcp = kc_tcp_of(conn);
 	struct kc_tcp_output *out = &conn->out;
 
 	append(out, (struct kc_frame){ control, len, KC_FRAME_PACKET, word }, kc_round_up(len, 8));
 	out->has_packets = true;
-	if (out->tail < BATCH_MAX && (tcp->corked || out->turn == tcp->turn)) {
-		batch(conn);
-		return;
-	}
-	out->turn = tcp->turn;
-	write_all(conn);
+	write_or_batch(conn);
 }
 
 void kc_tcp_say(struct kc_tcp_conn *conn, enum kc_frame_kind kind, uint64_t word)
@@ -192,7 +200,7 @@ bool kc_tcp_send(struct kc_conn *base, struct kc_transfer *transfer)
 	out->from = transfer->buf;
 	out->left = transfer->len;
 	out->transfer = transfer;
-	batch(conn);
+	write_or_batch(conn);
 	return true;
 }
 
