@@ -117,6 +117,12 @@ int kf_av_bind(struct kf_av *av, struct kf_ep *ep)
 	for (size_t addr = 0; addr < av->count && !err; addr++)
 		if (av->names[addr].used)
 			err = map(ep, addr);
+	if (!err)
+		return 0;
+	for (size_t addr = 0; addr < av->count; addr++)
+		unmap(ep, addr);
+	LIST_REMOVE(ep, of_av);
+	ep->av = NULL;
 	return err;
 }
 

@@ -51,6 +51,7 @@ int kf_join(struct fid_ep *fid, const void *addr, uint64_t flags, struct fid_mc 
 	const struct fi_collective_addr *members = addr;
 	struct kf_ep *ep = kf_ep_of(fid);
 	struct kf_group *group;
+	struct kf_event *joined;
 	int err;
 
 	if (!(flags & FI_COLLECTIVE) || !members || !members->set)
@@ -62,16 +63,19 @@ int kf_join(struct fid_ep *fid, const void *addr, uint64_t flags, struct fid_mc 
 		return -FI_ENOMEM;
 	group->fid = (struct fid_mc){ { FI_CLASS_MC, context, &fid_ops }, (uintptr_t)group };
 	group->ep = ep;
+	/* Members count their groups, so nothing may fail once this one is made. */
+	joined = kf_event_new(FI_JOIN_COMPLETE, &group->fid.fid);
 	kf_enter(ep->domain);
-	LIST_INSERT_HEAD(&ep->groups, group, of_ep);
-	err = (int)kf_leave(ep->domain, create(ep, (struct kf_set *)members->set, &group->core));
-	if (!err) {
+	err = joined ? create(ep, (struct kf_set *)members->set, &group->core) : -FI_ENOMEM;
+	if (err) {
+		free(joined);
+		free(group);
+	} else {
+		LIST_INSERT_HEAD(&ep->groups, group, of_ep);
 		*out = &group->fid;
-		err = kf_eq_report(ep->eq, FI_JOIN_COMPLETE, &group->fid.fid);
+		kf_eq_post(ep->eq, joined);
 	}
-	if (err)
-		group_close(&group->fid.fid);
-	return err;
+	return (int)kf_leave(ep->domain, err);
 }
 
 /* ---- Translating ---- */

@@ -258,6 +258,13 @@ static struct fi_ops_cm cm_ops = {
 	.join = kf_join,
 };
 
+/* A wrong setting or a shortage is no reason to go without the network. */
+static bool has_remedy(int err)
+{
+	return err == -EINVAL || err == -ENOMEM || err == -ENOBUFS || err == -EMFILE ||
+	       err == -ENFILE;
+}
+
 /* MPI asks for remote peers even on one node, which may have no network, or be allowed none. */
 static int open_core(struct kf_ep *ep)
 {
@@ -268,7 +275,7 @@ static int open_core(struct kf_ep *ep)
 				   .on_peer = kf_av_on_peer };
 	int err = kcomm_open(&attr, &ep->core);
 
-	if (err && err != -EINVAL && !local) {
+	if (err && !has_remedy(err) && !local) {
 		kf_fail(err, "only this node can be reached: %s", kcomm_last_error());
 		attr.flags = 0;
 		err = kcomm_open(&attr, &ep->core);

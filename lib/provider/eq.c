@@ -6,8 +6,8 @@
 
 #include "provider.h"
 
-struct event {
-	STAILQ_ENTRY(event) node;
+struct kf_event {
+	STAILQ_ENTRY(kf_event) node;
 	uint32_t kind;
 	size_t len;
 	char bytes[];
@@ -17,39 +17,52 @@ struct kf_eq {
 	struct fid_eq fid;
 	struct kf_fabric *fabric;
 	pthread_mutex_t lock;
-	STAILQ_HEAD(, event) events;
+	STAILQ_HEAD(, kf_event) events;
 	int fd; /* readable exactly while there are events */
 	unsigned users; /* atomic */
 };
 
-static ssize_t eq_write(struct fid_eq *fid, uint32_t kind, const void *buf, size_t len,
-			uint64_t flags)
+static struct kf_event *make_event(uint32_t kind, const void *buf, size_t len)
 {
-	struct kf_eq *eq = (struct kf_eq *)fid;
-	struct event *event = len < SSIZE_MAX ? malloc(sizeof(*event) + len) : NULL;
+	struct kf_event *event = len < SSIZE_MAX ? malloc(sizeof(*event) + len) : NULL;
 
 	if (!event)
-		return -FI_ENOMEM;
+		return NULL;
 	event->kind = kind;
 	event->len = len;
 	memcpy(event->bytes, buf, len);
+	return event;
+}
+
+struct kf_event *kf_event_new(uint32_t kind, struct fid *fid)
+{
+	struct fi_eq_entry entry = { .fid = fid, .context = fid->context };
+
+	return make_event(kind, &entry, sizeof(entry));
+}
+
+void kf_eq_post(struct kf_eq *eq, struct kf_event *event)
+{
 	pthread_mutex_lock(&eq->lock);
 	STAILQ_INSERT_TAIL(&eq->events, event, node);
 	eventfd_write(eq->fd, 1);
 	pthread_mutex_unlock(&eq->lock);
-	return (ssize_t)len;
 }
 
-int kf_eq_report(struct kf_eq *eq, uint32_t event, struct fid *fid)
+static ssize_t eq_write(struct fid_eq *fid, uint32_t kind, const void *buf, size_t len,
+			uint64_t flags)
 {
-	struct fi_eq_entry entry = { .fid = fid, .context = fid->context };
+	struct kf_event *event = make_event(kind, buf, len);
 
-	return eq_write(&eq->fid, event, &entry, sizeof(entry), 0) < 0 ? -FI_ENOMEM : 0;
+	if (!event)
+		return -FI_ENOMEM;
+	kf_eq_post((struct kf_eq *)fid, event);
+	return (ssize_t)len;
 }
 
 static void drop_first(struct kf_eq *eq)
 {
-	struct event *event = STAILQ_FIRST(&eq->events);
+	struct kf_event *event = STAILQ_FIRST(&eq->events);
 	eventfd_t one;
 
 	STAILQ_REMOVE_HEAD(&eq->events, node);
@@ -61,7 +74,7 @@ static ssize_t eq_read(struct fid_eq *fid, uint32_t *kind, void *buf, size_t len
 {
 	struct kf_eq *eq = (struct kf_eq *)fid;
 	ssize_t result = -FI_EAGAIN;
-	struct event *event;
+	struct kf_event *event;
 
 	pthread_mutex_lock(&eq->lock);
 	event = STAILQ_FIRST(&eq->events);

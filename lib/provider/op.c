@@ -86,6 +86,7 @@ void kf_ops_abandon(struct kf_ep *ep)
 void kf_overrun(const struct kf_sink *sink)
 {
 	kf_fail(-FI_ENOMEM, "out of memory for a completion");
+	kf_count(sink->counter, true);
 	if (!sink->cq)
 		return;
 	sink->cq->overrun = true;

@@ -236,7 +236,9 @@ kf_inline int kf_peer(const struct kf_ep *ep, fi_addr_t addr)
 
 /* Counts an endpoint that was bound (1) or closed (-1). */
 void kf_eq_use(struct kf_eq *eq, int change);
-int kf_eq_report(struct kf_eq *eq, uint32_t event, struct fid *fid);
+/* An event about fid, to post or else to free(). NULL if there is no memory. */
+struct kf_event *kf_event_new(uint32_t kind, struct fid *fid);
+void kf_eq_post(struct kf_eq *eq, struct kf_event *event);
 int kf_eq_trywait(struct kf_eq *eq);
 
 /* ---- mr.c ---- */

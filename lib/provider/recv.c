@@ -57,6 +57,8 @@ static void finish_multi(struct kf_op *op, const struct kcomm_event *event)
 	}
 	op->flags = FI_MULTI_RECV | FI_COMPLETION | (event->status.error ? FI_MSG | FI_RECV : 0);
 	op->req.status.len = 0;
+	if (event->status.error)
+		kf_count(op->sink->counter, true);
 	kf_op_report(op);
 }
 
@@ -84,10 +86,20 @@ static void finish_discard(struct kf_op *op, const struct kcomm_event *event)
 	kf_op_complete(op);
 }
 
-static int take_claimed(struct kf_op *op, void *message, const struct fi_msg_tagged *msg,
-			uint64_t flags)
+/* A receive that leaves no room takes it. Had it been claimed, a failure here would lose it. */
+static int discard_peeked(struct kf_op *op)
 {
 	struct kcomm_op recv = op->ep->recv;
+
+	recv.peer = op->req.status.peer;
+	op->finish = finish_discard;
+	return post_into(op, &recv, NULL, 0);
+}
+
+static int take_claimed(struct kf_op *op, const struct fi_msg_tagged *msg, uint64_t flags)
+{
+	struct kcomm_op recv = op->ep->recv;
+	void *message = *claim_of(op);
 
 	if (!message) {
 		kf_op_free(op->ep->domain, op);
@@ -105,7 +117,8 @@ static int peek(struct kf_op *op, const struct fi_msg_tagged *msg, uint64_t flag
 	int err;
 
 	probe.opcode = KCOMM_OP_PROBE;
-	probe.flags = KCOMM_NOWAIT | (flags & (FI_CLAIM | FI_DISCARD) ? KCOMM_CLAIM : 0);
+	probe.flags =
+		KCOMM_NOWAIT | ((flags & (FI_CLAIM | FI_DISCARD)) == FI_CLAIM ? KCOMM_CLAIM : 0);
 	probe.cq = NULL;
 	err = kcomm_post(op->ep->core, &probe, &op->req);
 	if (err == -EAGAIN)
@@ -113,7 +126,7 @@ static int peek(struct kf_op *op, const struct fi_msg_tagged *msg, uint64_t flag
 	else if (err)
 		return kf_op_posted(op, err);
 	if (!status->error && flags & FI_DISCARD)
-		return take_claimed(op, status->buf, msg, flags);
+		return discard_peeked(op);
 	if (flags & FI_CLAIM)
 		*claim_of(op) = status->error ? NULL : status->buf;
 	status->buf = NULL;
@@ -137,7 +150,7 @@ kf_inline ssize_t receive(struct fid_ep *fid, uint64_t kind, const struct fi_msg
 	if (flags & FI_PEEK)
 		err = peek(op, msg, flags);
 	else if (flags & FI_CLAIM)
-		err = take_claimed(op, *claim_of(op), msg, flags);
+		err = take_claimed(op, msg, flags);
 	else if (unlikely(flags & FI_MULTI_RECV))
 		err = post_multi(op, msg->msg_iov, msg->iov_count);
 	else

@@ -43,11 +43,14 @@ static int keep(struct kf_set *set, const struct kf_set *other, bool in_other)
 static int set_union(struct fid_av_set *fid, const struct fid_av_set *other_fid)
 {
 	struct kf_set *set = set_of(fid), *other = set_of(other_fid);
+	size_t before = set->count;
 	int err = 0;
 
 	for (size_t i = 0; i < other->count && !err; i++)
 		if (!has(set, other->members[i]))
 			err = append(set, other->members[i]);
+	if (err)
+		set->count = before;
 	return err;
 }
 
