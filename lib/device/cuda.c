@@ -8,7 +8,6 @@
  */
 #include <dlfcn.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -54,11 +53,10 @@ static struct {
 } driver;
 
 static uint64_t process; /* random, since a PID is no identity */
-static char load_failure[200];
 
 /* ---- The driver ---- */
 
-static void load(void)
+static int load(void)
 {
 #define ENTRY(name, suffix, ...) { #name #suffix, (void **)&driver.name },
 	const struct {
@@ -70,9 +68,23 @@ static void load(void)
 
 	for (size_t i = 0; found && i < ARRAY_SIZE(entries); i++)
 		found = (*entries[i].call = dlsym(library, entries[i].symbol));
-	if (!found || kc_random(&process, sizeof(process)))
-		snprintf(load_failure, sizeof(load_failure), "%s",
-			 found ? kcomm_last_error() : dlerror());
+	if (!found)
+		return kc_fail(-ENODEV, "cannot load the CUDA driver: %s", dlerror());
+	return kc_random(&process, sizeof(process));
+}
+
+/* What has failed may work the next time. */
+static int load_once(void)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	static bool loaded;
+	int err;
+
+	pthread_mutex_lock(&lock);
+	err = loaded ? 0 : load();
+	loaded = !err;
+	pthread_mutex_unlock(&lock);
+	return err;
 }
 
 static const char *name_of(int result)
@@ -103,13 +115,11 @@ static int leave(struct cuda *cuda, int result)
 
 static int open_device(void *native, void **context)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	int result, err = load_once();
 	struct cuda *cuda;
-	int result;
 
-	pthread_once(&once, load);
-	if (*load_failure)
-		return kc_fail(-ENODEV, "cannot load the CUDA driver: %s", load_failure);
+	if (err)
+		return err;
 	if (!native && (driver.cuCtxGetCurrent(&native) || !native))
 		return kc_fail(-EINVAL, "no CUDA context is current; call cudaSetDevice() first");
 	result = driver.cuCtxPushCurrent(native);
@@ -186,13 +196,18 @@ static int test(void *context, void *event)
 {
 	struct cuda *cuda = context;
 	int result = enter(cuda) ?: driver.cuEventQuery(event);
+	bool failed = result && result != KC_CUDA_NOT_READY;
 
-	return leave(cuda, result == KC_CUDA_NOT_READY ? 0 : result) ?: !result;
+	/* The copies count as over from here on. */
+	if (failed)
+		driver.cuStreamSynchronize(cuda->stream);
+	return leave(cuda, failed ? result : 0) ?: !result;
 }
 
 static void release(void *context, void *event)
 {
-	leave(context, enter(context) ?: driver.cuEventDestroy(event));
+	enter(context);
+	leave(context, driver.cuEventDestroy(event));
 }
 
 static int pin(void *context, void *host, size_t len, void **pinned)
@@ -202,7 +217,8 @@ static int pin(void *context, void *host, size_t len, void **pinned)
 
 static void unpin(void *context, void *host, void *pinned)
 {
-	leave(context, enter(context) ?: driver.cuMemHostUnregister(host));
+	enter(context);
+	leave(context, driver.cuMemHostUnregister(host));
 }
 
 /* ---- Between processes ---- */

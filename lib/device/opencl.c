@@ -119,8 +119,11 @@ static int test(void *context, void *event)
 	cl_int status, code = clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS,
 					     sizeof(status), &status, NULL);
 
-	if (code != CL_SUCCESS)
+	if (code != CL_SUCCESS) {
+		/* The copies count as over from here on. */
+		clFinish(((struct opencl *)context)->queue);
 		return check(context, "clGetEventInfo", code);
+	}
 	if (status < 0)
 		return check(context, "the event's command", status);
 	/* A command that its queue has not sent to the device might wait for ever. */
