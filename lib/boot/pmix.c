@@ -71,10 +71,9 @@ static int connect_once(void)
 	}
 	pmix.plugin = table;
 	err = pmix.plugin->connect(&pmix.rank, &pmix.size);
-	if (err)
-		return err;
-	kc_store_release(&pmix.owner, getpid());
-	return kc_pmix_take_offer();
+	if (!err)
+		kc_store_release(&pmix.owner, getpid());
+	return err;
 }
 
 int kc_pmix_open(struct kc_boot *boot)
@@ -82,7 +81,7 @@ int kc_pmix_open(struct kc_boot *boot)
 	int err;
 
 	pthread_mutex_lock(&lock);
-	err = connect_once();
+	err = connect_once() ?: kc_pmix_take_offer();
 	if (!err) {
 		pmix.awaited = pmix.size > 1;
 		boot->rank = pmix.rank;

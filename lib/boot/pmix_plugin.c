@@ -19,6 +19,7 @@
 
 #define FLAG(name) (&(pmix_info_t){ .key = { name }, .value = { PMIX_BOOL, { .flag = true } } })
 
+static bool initialized;
 static pmix_proc_t self;
 static unsigned ranks;
 static unsigned exchanges; /* so far */
@@ -88,9 +89,11 @@ static int connect_to_launcher(int *rank, int *size)
 		return kc_fail(
 			-EINVAL,
 			"PMIX_RANK is set, but not PMIX_NAMESPACE: pass on all the launcher's variables, or to run alone unset PMIX_RANK");
-	status = init_without_signals();
+	/* libpmix counts its initializations, and would not leave after two. */
+	status = initialized ? PMIX_SUCCESS : init_without_signals();
 	if (status)
 		return fail("reach the launcher", status);
+	initialized = true;
 	status = get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, NULL, &value);
 	if (status)
 		return fail("learn the job's size", status);
