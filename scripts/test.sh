@@ -8,8 +8,8 @@
 . "$top/tests/packaging/ccache.sh"
 
 quick_stages=(native asan tsan "${stock_kernels[@]}")
-full_stages=("${quick_stages[@]}" verbs ofi ofi-verbs ucx aarch64 old-cpus debug distcheck
-	install deb "${stock_kernels[@]/#/deb-}" dkms slurm mpich chaos)
+full_stages=("${quick_stages[@]}" verbs ofi ofi-verbs ucx inject aarch64 old-cpus debug
+	distcheck install deb "${stock_kernels[@]/#/deb-}" dkms slurm mpich chaos)
 
 # The tests run one at a time: several count system calls while two ranks have a core each.
 make_check() {
@@ -77,6 +77,19 @@ carrier_tests() {
 	build asan "kcomm-$1.la" tests/inject/inject
 	cd "$top/build/asan"
 	TEST_FULL=0 timeout --foreground "$seconds" "$top/tests/inject/run.sh" "$1"
+}
+
+injection_tests() {
+	local failed=0 run=(env TEST_FULL=0 timeout --foreground "$seconds" "$top/tests/inject/run.sh")
+
+	build asan libkcomm-fi.la kcomm-{tcp,opencl,cuda,pmix}.la \
+		tests/inject/inject-{provider,opencl,cuda,pmix}
+	cd "$top/build/asan"
+	"${run[@]}" provider || failed=1
+	"${run[@]}" cuda || failed=1
+	"${run[@]}" opencl shm || failed=1
+	"${run[@]}" pmix shm || failed=1
+	return "$failed"
 }
 
 ofi_verbs_tests() {
@@ -216,6 +229,7 @@ run_stage() {
 	verbs) verbs_tests ;;
 	ofi | ucx) carrier_tests "$1" ;;
 	ofi-verbs) ofi_verbs_tests ;;
+	inject) injection_tests ;;
 	aarch64) aarch64_tests ;;
 	old-cpus) old_cpu_tests ;;
 	distcheck) distcheck ;;

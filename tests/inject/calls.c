@@ -1,88 +1,70 @@
 // SPDX-License-Identifier: MIT
-/*
- * The wrappers. All that these functions take and return are integers and pointers, which 64-bit
- * Linux passes alike, so one prototype serves for all.
- */
+/* The wrappers of what the library calls, and what every wrapper does. */
+#include "calls.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
 #include <time.h>
-
-#include "inject.h"
 
 /* A shortage ends at whichever comes first. */
 #define SHORTAGE_CALLS 32
 #define SHORTAGE_NS (5 * MSEC)
 
-/* What a call returns for a failure. */
-enum failure { MINUS_ONE, NOTHING, THE_ERROR };
+CALL(accept4, MINUS_ONE, NO_EFFECT);
+CALL(access, MINUS_ONE, NO_EFFECT);
+CALL(aligned_alloc, NOTHING, ALLOCATES);
+CALL(asprintf, MINUS_ONE, PRINTS);
+CALL(bind, MINUS_ONE, NO_EFFECT);
+CALL(calloc, NOTHING, ALLOCATES);
+CALL(connect, MINUS_ONE, NO_EFFECT);
+CALL(dlopen, NOTHING, NO_EFFECT);
+CALL(epoll_create1, MINUS_ONE, NO_EFFECT);
+CALL(epoll_ctl, MINUS_ONE, NO_EFFECT);
+CALL(epoll_wait, MINUS_ONE, NO_EFFECT);
+CALL(eventfd, MINUS_ONE, NO_EFFECT);
+CALL(fallocate, MINUS_ONE, NO_EFFECT);
+CALL(free, NOTHING, FREES);
+CALL(ftruncate, MINUS_ONE, NO_EFFECT);
+CALL(getrandom, MINUS_ONE, NO_EFFECT);
+CALL(glob, MINUS_ONE, NO_EFFECT);
+CALL(ioctl, MINUS_ONE, NO_EFFECT);
+CALL(listen, MINUS_ONE, NO_EFFECT);
+CALL(madvise, MINUS_ONE, NO_EFFECT);
+CALL(malloc, NOTHING, ALLOCATES);
+CALL(memfd_create, MINUS_ONE, NO_EFFECT);
+CALL(mmap, MINUS_ONE, MAPS);
+CALL(mremap, MINUS_ONE, REMAPS);
+CALL(munmap, MINUS_ONE, UNMAPS);
+CALL(nanosleep, MINUS_ONE, NO_EFFECT);
+CALL(nl_connect, MINUS_ONE, NO_EFFECT);
+CALL(nl_socket_alloc, NOTHING, NO_EFFECT);
+CALL(open, MINUS_ONE, NO_EFFECT);
+CALL(poll, MINUS_ONE, NO_EFFECT);
+CALL(ppoll, MINUS_ONE, NO_EFFECT);
+CALL(process_vm_readv, MINUS_ONE, NO_EFFECT);
+CALL(process_vm_writev, MINUS_ONE, NO_EFFECT);
+CALL(pthread_create, THE_ERROR, NO_EFFECT);
+CALL(pthread_setname_np, THE_ERROR, NO_EFFECT);
+CALL(read, MINUS_ONE, NO_EFFECT);
+CALL(realloc, NOTHING, REALLOCATES);
+CALL(reallocarray, NOTHING, REALLOCATES);
+CALL(recv, MINUS_ONE, NO_EFFECT);
+CALL(recvmsg, MINUS_ONE, NO_EFFECT);
+CALL(rtnl_addr_alloc_cache, MINUS_ONE, NO_EFFECT);
+CALL(rtnl_link_alloc_cache, MINUS_ONE, NO_EFFECT);
+CALL(rtnl_route_alloc_cache, MINUS_ONE, NO_EFFECT);
+CALL(send, MINUS_ONE, NO_EFFECT);
+CALL(sendmsg, MINUS_ONE, NO_EFFECT);
+CALL(setenv, MINUS_ONE, NO_EFFECT);
+CALL(setsockopt, MINUS_ONE, NO_EFFECT);
+CALL(socket, MINUS_ONE, NO_EFFECT);
+CALL(stat, MINUS_ONE, NO_EFFECT);
+CALL(strdup, NOTHING, ALLOCATES);
+CALL(syscall, MINUS_ONE, NO_EFFECT);
+CALL(timerfd_create, MINUS_ONE, NO_EFFECT);
+CALL(tsearch, NOTHING, NO_EFFECT);
 
-/* What it does to the ledger. */
-enum effect { NO_EFFECT, ALLOCATES, PRINTS, REALLOCATES, FREES, MAPS, REMAPS, UNMAPS };
-
-#define CALLS(X)                                        \
-	X(accept4, MINUS_ONE, NO_EFFECT)                \
-	X(access, MINUS_ONE, NO_EFFECT)                 \
-	X(aligned_alloc, NOTHING, ALLOCATES)            \
-	X(asprintf, MINUS_ONE, PRINTS)                  \
-	X(bind, MINUS_ONE, NO_EFFECT)                   \
-	X(calloc, NOTHING, ALLOCATES)                   \
-	X(connect, MINUS_ONE, NO_EFFECT)                \
-	X(dlopen, NOTHING, NO_EFFECT)                   \
-	X(epoll_create1, MINUS_ONE, NO_EFFECT)          \
-	X(epoll_ctl, MINUS_ONE, NO_EFFECT)              \
-	X(epoll_wait, MINUS_ONE, NO_EFFECT)             \
-	X(eventfd, MINUS_ONE, NO_EFFECT)                \
-	X(fallocate, MINUS_ONE, NO_EFFECT)              \
-	X(free, NOTHING, FREES)                         \
-	X(ftruncate, MINUS_ONE, NO_EFFECT)              \
-	X(getrandom, MINUS_ONE, NO_EFFECT)              \
-	X(glob, MINUS_ONE, NO_EFFECT)                   \
-	X(ioctl, MINUS_ONE, NO_EFFECT)                  \
-	X(listen, MINUS_ONE, NO_EFFECT)                 \
-	X(madvise, MINUS_ONE, NO_EFFECT)                \
-	X(malloc, NOTHING, ALLOCATES)                   \
-	X(memfd_create, MINUS_ONE, NO_EFFECT)           \
-	X(mmap, MINUS_ONE, MAPS)                        \
-	X(mremap, MINUS_ONE, REMAPS)                    \
-	X(munmap, MINUS_ONE, UNMAPS)                    \
-	X(nanosleep, MINUS_ONE, NO_EFFECT)              \
-	X(nl_connect, MINUS_ONE, NO_EFFECT)             \
-	X(nl_socket_alloc, NOTHING, NO_EFFECT)          \
-	X(open, MINUS_ONE, NO_EFFECT)                   \
-	X(poll, MINUS_ONE, NO_EFFECT)                   \
-	X(ppoll, MINUS_ONE, NO_EFFECT)                  \
-	X(process_vm_readv, MINUS_ONE, NO_EFFECT)       \
-	X(process_vm_writev, MINUS_ONE, NO_EFFECT)      \
-	X(pthread_create, THE_ERROR, NO_EFFECT)         \
-	X(pthread_setname_np, THE_ERROR, NO_EFFECT)     \
-	X(read, MINUS_ONE, NO_EFFECT)                   \
-	X(realloc, NOTHING, REALLOCATES)                \
-	X(reallocarray, NOTHING, REALLOCATES)           \
-	X(recv, MINUS_ONE, NO_EFFECT)                   \
-	X(recvmsg, MINUS_ONE, NO_EFFECT)                \
-	X(rtnl_addr_alloc_cache, MINUS_ONE, NO_EFFECT)  \
-	X(rtnl_link_alloc_cache, MINUS_ONE, NO_EFFECT)  \
-	X(rtnl_route_alloc_cache, MINUS_ONE, NO_EFFECT) \
-	X(send, MINUS_ONE, NO_EFFECT)                   \
-	X(sendmsg, MINUS_ONE, NO_EFFECT)                \
-	X(setenv, MINUS_ONE, NO_EFFECT)                 \
-	X(setsockopt, MINUS_ONE, NO_EFFECT)             \
-	X(socket, MINUS_ONE, NO_EFFECT)                 \
-	X(stat, MINUS_ONE, NO_EFFECT)                   \
-	X(strdup, NOTHING, ALLOCATES)                   \
-	X(syscall, MINUS_ONE, NO_EFFECT)                \
-	X(timerfd_create, MINUS_ONE, NO_EFFECT)         \
-	X(tsearch, NOTHING, NO_EFFECT)
-
-struct call {
-	const char *name;
-	enum failure failure;
-	enum effect effect;
-	void *wrapper;
-	long (*real)(long first, ...);
-	const struct fault *faults; /* its first, if it has any */
-};
-
+static struct call *calls;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool begun;
 static unsigned shortage_calls; /* that are left */
@@ -151,26 +133,35 @@ static const struct fault *choose_fault(const struct call *call, const long *arg
 	return chosen;
 }
 
-static void record(enum effect effect, const long *args, long result, const void *place)
+static bool has_worked(enum effect effect, long result)
 {
+	if (effect == MAPS || effect == REMAPS || effect == UNMAPS)
+		return result != -1;
+	if (effect == GIVES || effect == PRINTS)
+		return effect == GIVES ? !(int)result : (int)result >= 0;
+	return effect == FREES || (effect && result);
+}
+
+static void record(const struct call *call, const long *args, long result, const void *place)
+{
+	enum effect effect = call->effect;
 	bool maps = effect == MAPS || effect == REMAPS || effect == UNMAPS;
 
-	if (maps ? result == -1 : effect == PRINTS ? (int)result < 0 : effect != FREES && !result)
-		return;
 	if (effect == REALLOCATES || effect == FREES || effect == REMAPS || effect == UNMAPS)
-		ledger_remove((void *)args[0], maps ? args[1] : 0);
-	if (effect == PRINTS)
-		ledger_add(*(void **)args[0], 0, place);
+		ledger_remove((void *)args[call->handle], maps ? args[1] : 0);
+	if (effect == GIVES || effect == PRINTS)
+		ledger_add(*(void **)args[call->handle], 0, place);
 	else if (effect != FREES && effect != UNMAPS)
 		ledger_add((void *)result, maps ? args[effect == MAPS ? 1 : 2] : 0, place);
 }
 
 static long make(const struct call *call, const long *a)
 {
-	return call->real(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7]);
+	return call->real(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11],
+			  a[12], a[13]);
 }
 
-static long intercept(const struct call *call, long *args, const void *place)
+long intercept(const struct call *call, long *args, const void *place)
 {
 	const struct fault *fault = choose_fault(call, args, place);
 	long result;
@@ -181,42 +172,55 @@ static long intercept(const struct call *call, long *args, const void *place)
 		errno = fault->error;
 		return call->failure == THE_ERROR ? errno : call->failure == NOTHING ? 0 : -1;
 	}
-	if (!call->effect)
+	if (!call->effect && !call->after)
 		return make(call, args);
 	/* Or another thread could be given an address that the ledger still has. */
 	pthread_mutex_lock(&lock);
 	result = make(call, args);
-	record(call->effect, args, result, place);
+	if (has_worked(call->effect, result))
+		record(call, args, result, place);
+	if (call->after)
+		result = call->after(args, result, place);
 	pthread_mutex_unlock(&lock);
 	return result;
 }
 
-#define WRAPPER(name, failure, effect)                                                          \
-	static struct call call_##name;                                                         \
-	static long wrap_##name(long a, long b, long c, long d, long e, long f, long g, long h) \
-	{                                                                                       \
-		return intercept(&call_##name, (long[ARGUMENTS]){ a, b, c, d, e, f, g, h },     \
-				 __builtin_return_address(0));                                  \
-	}                                                                                       \
-	static struct call call_##name = { #name, failure, effect, .wrapper = wrap_##name };
-CALLS(WRAPPER)
+void call_add(struct call *call)
+{
+	call->fault->call = call->name;
+	call->faults = call->fault->error ? call->fault : faults;
+	while (call->faults->call && strcmp(call->faults->call, call->name) != 0)
+		call->faults++;
+	call->next = calls;
+	calls = call;
+}
 
-#define ENTRY(name, failure, effect) &call_##name,
-static struct call *const calls[] = { CALLS(ENTRY) };
+static struct call *find(const char *name)
+{
+	struct call *call = calls;
+
+	while (call && strcmp(call->name, name) != 0)
+		call = call->next;
+	return call;
+}
+
+void *wrapper_around(const char *name, void *real)
+{
+	struct call *call = find(name);
+
+	if (!call)
+		return NULL;
+	call->real = real;
+	return call->wrapper;
+}
 
 void *wrapper_for(const char *name, const char *symbol)
 {
-	for (size_t i = 0; i < COUNT(calls); i++) {
-		struct call *call = calls[i];
+	const struct call *call = find(name);
 
-		if (strcmp(call->name, name) != 0)
-			continue;
-		/* Of the fortified functions, only this one takes its arguments in other places. */
-		call->real = dlsym(RTLD_DEFAULT, call->effect == PRINTS ? symbol : name);
-		call->faults = faults;
-		while (call->faults->call && strcmp(call->faults->call, name) != 0)
-			call->faults++;
-		return call->faults->call || cannot_fail(name) ? call->wrapper : NULL;
-	}
-	return NULL;
+	if (!call ||
+	    (!call->faults->call && !call->after && call->effect != FREES && !cannot_fail(name)))
+		return NULL;
+	/* Of the fortified functions, only this one takes its arguments in other places. */
+	return wrapper_around(name, dlsym(RTLD_DEFAULT, call->effect == PRINTS ? symbol : name));
 }

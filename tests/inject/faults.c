@@ -213,7 +213,6 @@ const struct fault faults[] = {
 	{ 0 },
 };
 
-/* Patterns, each followed by a space. */
 static const char infallible[] =
 	/* The compiler's, the loader's and the sanitizers'. */
 	"_ITM_* __*san_* __sanitizer_* __cxa_finalize __errno_location __getauxval __gmon_start__ "
@@ -236,10 +235,15 @@ static const char infallible[] =
 	/* Only the default log hook calls the first, and only constructors the second. */
 	"dprintf __register_atfork ";
 
-bool cannot_fail(const char *call)
+bool is_among(const char *patterns, const char *name)
 {
-	for (const char *at = infallible; *at; at = strchr(at, ' ') + 1)
-		if (!fnmatch(strndupa(at, strcspn(at, " ")), call, 0))
+	for (const char *at = patterns; *at; at = strchr(at, ' ') + 1)
+		if (!fnmatch(strndupa(at, strcspn(at, " ")), name, 0))
 			return true;
 	return false;
+}
+
+bool cannot_fail(const char *call)
+{
+	return is_among(infallible, call) || is_among(subject.infallible ?: "", call);
 }

@@ -83,7 +83,7 @@ static int divert_object(struct dl_phdr_info *object, size_t size, void *unknown
 
 	if (strstr(name, "libkcomm.so"))
 		library = *object;
-	else if (strncmp(name, "kcomm-", strlen("kcomm-")) != 0)
+	else if (!is_among("kcomm-*.so libkcomm-fi.so ", name))
 		return 0;
 	*(int *)unknown += divert_table(object, DT_RELA, DT_RELASZ) +
 			   divert_table(object, DT_JMPREL, DT_PLTRELSZ);
@@ -91,14 +91,14 @@ static int divert_object(struct dl_phdr_info *object, size_t size, void *unknown
 }
 
 /* Loaded here, it is at the same address in every rank. */
-static void load_plugin(const char *name)
+static void load(const char *prefix, const char *name)
 {
 	char path[PATH_MAX];
 	Dl_info info;
 
 	dladdr(kcomm_version(), &info);
-	snprintf(path, sizeof(path), "%.*skcomm-%s.so",
-		 (int)(basename(info.dli_fname) - info.dli_fname), info.dli_fname, name);
+	snprintf(path, sizeof(path), "%.*s%s%s.so",
+		 (int)(basename(info.dli_fname) - info.dli_fname), info.dli_fname, prefix, name);
 	if (!dlopen(path, RTLD_NOW | RTLD_GLOBAL))
 		errx(2, "%s", dlerror());
 }
@@ -107,9 +107,11 @@ int imports_divert(void)
 {
 	int unknown = 0;
 
-	load_plugin("tcp");
+	load("kcomm-", "tcp");
 	if (strcmp(trial->transport, "shm") != 0)
-		load_plugin(trial->transport);
+		load("kcomm-", trial->transport);
+	if (subject.object)
+		load("", subject.object);
 	dl_iterate_phdr(divert_object, &unknown);
 	return unknown;
 }

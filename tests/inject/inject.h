@@ -19,7 +19,10 @@
 #define MSEC INT64_C(1000000)
 #define RANKS_MAX 3
 #define SITES_MAX 512
-#define ARGUMENTS 8
+#define ARGUMENTS 14
+#define LARGE (300 * 1024 + 3)
+#define SMALL 100
+#define OTHER (1 - rank)
 
 /* ---- faults.c: what can go wrong ---- */
 
@@ -41,6 +44,8 @@ struct fault {
 extern const struct fault faults[];
 
 bool cannot_fail(const char *call);
+/* Each of the patterns is followed by a space. */
+bool is_among(const char *patterns, const char *name);
 
 /* ---- Scenarios ---- */
 
@@ -67,6 +72,36 @@ extern const struct kcomm_device_ops plain_device;
 
 /* A message each way between two ranks. */
 void break_the_ice(void);
+void *fill(void *buf, size_t len, uint64_t seed);
+bool holds(const void *buf, size_t len, uint64_t seed);
+
+/* A device of the kind that the subject is named for. Its buffers last as long as the rank. */
+struct accelerator {
+	void *native;
+	void *(*upload)(const void *bytes, size_t len);
+	void (*download)(void *buf, void *bytes, size_t len);
+};
+
+void use_accelerator(const struct accelerator *accelerator);
+
+/* ---- What a program tests: the library itself, or one plug-in with it ---- */
+
+extern const struct subject {
+	const char *name; /* before those of its scenarios */
+	const char *object; /* beside the library */
+	bool alone; /* trials begin only at the object's own calls */
+	bool keeps_descriptors; /* a library that it calls does, for good */
+	bool leaves_no_message; /* for kcomm_last_error() */
+	const char *infallible; /* more of its imports */
+	const struct scenario *scenarios;
+	const char *chosen; /* of those; NULL for all */
+
+	/* All are optional. The first is for the driver, and the rest for each rank. */
+	void (*prepare)(void);
+	void (*enter)(void); /* before its descriptors are counted */
+	void (*join)(void); /* instead of kcomm_init() */
+	void (*leave)(void); /* after kcomm_finalize() */
+} subject;
 
 /* ---- trial.c ---- */
 
@@ -85,6 +120,7 @@ struct member {
 	atomic_bool has_address;
 	uint8_t address[KCOMM_ADDRESS_LEN];
 	char log[2048];
+	_Alignas(8) char scratch[8192]; /* the subject's own */
 };
 
 /* Shared by the driver and the ranks. */
@@ -105,16 +141,18 @@ const char *trial_run(int timeout_s);
 
 /* ---- imports.c, calls.c, ledger.c ---- */
 
-/* Sends the calls of the library and of the transport's plug-ins to wrappers. Returns how many have none. */
+/* Sends the calls of the library and of its plug-ins to wrappers. Returns how many have none. */
 int imports_divert(void);
 /* As "libkcomm.so.0+0x1234", for addr2line. The text lasts until the next call. */
 const char *place_name(const void *place);
 /* One that calls symbol, or NULL if there is none. */
 void *wrapper_for(const char *name, const char *symbol);
+/* The same for a function that is reached through a pointer. */
+void *wrapper_around(const char *name, void *real);
 /* From now on, this rank's calls are counted, and may fail. */
 void faults_begin(void);
 
-/* What the library holds: blocks of the heap, with len 0, and mappings. */
+/* What the library holds: blocks of the heap and handles, with len 0, and mappings. */
 void ledger_add(const void *start, size_t len, const void *place);
 void ledger_remove(const void *start, size_t len);
 /* Fails the rank if anything is left but what a static variable of the library points to. */

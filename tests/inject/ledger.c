@@ -38,6 +38,6 @@ void ledger_check(void)
 {
 	for (const struct entry *entry = entries; entry < entries + count; entry++)
 		if (entry->len || !library_points_to(entry->start))
-			fail("the %s from %s has leaked", entry->len ? "mapping" : "memory",
-			     place_name(entry->place));
+			fail("the %s from %s has leaked",
+			     entry->len ? "mapping" : "memory or handle", place_name(entry->place));
 }

@@ -10,12 +10,13 @@
 #define FAILURES_MAX 5 /* of one scenario, after which it is given up */
 
 static const char usage[] =
-	"Usage: inject shm|tcp|ofi|ucx [SCENARIO [CALL]]\n"
+	"Usage: inject shm|tcp|ofi|ucx|verbs [SCENARIO [CALL]]\n"
 	"Fails each call in turn, in every scenario or in one; or only the calls of one function.\n"
 	"TEST_FULL=1 goes further in loops. TEST_TIMEOUT is the seconds that make a hang.\n";
 
 static const char *only_call;
 static int timeout_s = 60;
+static char label[64];
 
 struct tally {
 	unsigned trials, struck, failures;
@@ -41,7 +42,7 @@ static void report(const char *wrong)
 	const struct site *target = &trial->target;
 	const struct fault *fault = target->fault;
 
-	printf("FAIL inject/%s/%s\n    %s", trial->transport, trial->scenario->name, wrong);
+	printf("FAIL %s/%s\n    %s", label, trial->scenario->name, wrong);
 	if (fault)
 		printf(", with %s %s call %u of %s() at %s in rank %d%s",
 		       fault->name ?: strerrorname_np(fault->error), trial->lasting ? "from" : "at",
@@ -49,7 +50,7 @@ static void report(const char *wrong)
 		       trial->struck ? "" : ", which it did not reach");
 	putchar('\n');
 	for (int i = 0; i < trial->scenario->ranks; i++)
-		printf("%s    rank %d had reached scenarios.c:%d\n", trial->members[i].log, i,
+		printf("%s    rank %d had reached line %d\n", trial->members[i].log, i,
 		       trial->members[i].line);
 }
 
@@ -74,7 +75,8 @@ static void fail_at(struct tally *tally, const struct site *site)
 	unsigned dense = trial->full ? 256 : 8;
 	struct site target = *site;
 
-	if (only_call && strcmp(site->fault->call, only_call) != 0)
+	if ((only_call && strcmp(site->fault->call, only_call) != 0) ||
+	    (subject.alone && !strstr(place_name(site->place), subject.object)))
 		return;
 	for (target.count = 1; target.count <= site->count;
 	     target.count += target.count < dense ? 1 : target.count / 2)
@@ -102,9 +104,9 @@ static bool run_scenario(const struct scenario *scenario)
 	}
 	if (tally.failures)
 		return false;
-	printf("%s inject/%s/%s # %u trials, of which %u met their fault\n",
-	       tally.struck || only_call ? "ok" : "FAIL", trial->transport, scenario->name,
-	       tally.trials, tally.struck);
+	printf("%s %s/%s # %u trials, of which %u met their fault\n",
+	       tally.struck || only_call ? "ok" : "FAIL", label, scenario->name, tally.trials,
+	       tally.struck);
 	return tally.struck || only_call;
 }
 
@@ -126,11 +128,16 @@ int main(int argc, char **argv)
 	trial->full = !strcmp(getenv("TEST_FULL") ?: "", "1");
 	setlinebuf(stdout);
 	passed = !imports_divert();
-	printf("%s inject/%s/imports\n", passed ? "ok" : "FAIL", argv[1]);
+	snprintf(label, sizeof(label), "inject/%s%s%s", subject.name ?: "", subject.name ? "/" : "",
+		 argv[1]);
+	printf("%s %s/imports\n", passed ? "ok" : "FAIL", label);
+	if (subject.prepare)
+		subject.prepare();
 
-	for (const struct scenario *scenario = scenarios; scenario->name; scenario++) {
+	for (const struct scenario *scenario = subject.scenarios; scenario->name; scenario++) {
 		if (scenario->flags & (shm ? TCP_ONLY : SHM_ONLY) ||
-		    (argc > 2 && strcmp(argv[2], scenario->name) != 0))
+		    (argc > 2 ? strcmp(argv[2], scenario->name) != 0 :
+				!is_among(subject.chosen ?: "* ", scenario->name)))
 			continue;
 		passed &= run_scenario(scenario);
 		any = true;

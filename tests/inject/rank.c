@@ -49,7 +49,7 @@ static void judge(int result)
 		 (result == -ESTALE && trial->gave_up) ||
 		 (result == -EIO && rank != trial->victim && trial->scenario->flags & STAGED));
 
-	if (!explained || !strcmp(kcomm_last_error(), "no error"))
+	if (!explained || (!subject.leaves_no_message && !strcmp(kcomm_last_error(), "no error")))
 		fail("the fault does not explain %s: %s", strerrorname_np(-result),
 		     kcomm_last_error());
 	note(KCOMM_LOG_ERROR, kcomm_last_error(), NULL);
@@ -100,10 +100,13 @@ void leave(void)
 	note(KCOMM_LOG_INFO, "leaving", NULL);
 	finalize(second_ep);
 	finalize(ep);
+	if (subject.leave)
+		subject.leave();
 	trial->members[rank].left = true;
 	ledger_check();
 	/* libfabric 1.17 leaks a connection that it has only just accepted. */
-	if (count_descriptors() != descriptors && strcmp(trial->transport, "ofi") != 0)
+	if (count_descriptors() != descriptors && strcmp(trial->transport, "ofi") != 0 &&
+	    !subject.keeps_descriptors)
 		fail("%d descriptors are open, not %d", count_descriptors(), descriptors);
 	trial->members[rank].passed = true;
 	/* For the farewell to the launcher, and for LeakSanitizer. */
@@ -112,19 +115,26 @@ void leave(void)
 	_exit(0);
 }
 
-void rank_main(int number)
+static void join(void)
 {
 	const struct scenario *scenario = trial->scenario;
 	struct kcomm_attr attr = { .size = sizeof(attr), .flags = scenario->attr_flags };
 
+	STEP(kcomm_init(&attr, &ep));
+	if (!(scenario->flags & COLD) && !trial->full)
+		break_the_ice();
+}
+
+void rank_main(int number)
+{
 	rank = number;
+	if (subject.enter)
+		subject.enter();
 	descriptors = count_descriptors();
 	kcomm_log_set_hook(note, NULL);
-	if (!(scenario->flags & JOINS))
-		STEP(kcomm_init(&attr, &ep));
-	if (!(scenario->flags & (JOINS | COLD)) && !trial->full)
-		break_the_ice();
+	if (!(trial->scenario->flags & JOINS))
+		(subject.join ?: join)();
 	faults_begin();
-	scenario->run();
+	trial->scenario->run();
 	leave();
 }

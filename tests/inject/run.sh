@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# Failure injection over shm and tcp at once, or else with these arguments.
+# run.sh [PLUG-IN] [ARGUMENT...]: failure injection over shm and tcp at once, or with these arguments.
 . "$(dirname "$0")/../net/lib.sh"
 
 # An address for KCOMM_NETWORK to give out.
@@ -15,12 +15,21 @@ export KCOMM_OFI_PROVIDER='tcp;ofi_rxm'
 # libfabric reads it as it starts, which takes longer than a trial.
 [[ ! -e /proc/kallsyms ]] || mount --bind /dev/null /proc/kallsyms
 
-(($# == 0)) || exec tests/inject/inject "$@"
+program=tests/inject/inject
+case ${1-} in
+provider | opencl | cuda | pmix)
+	program+=-$1
+	shift
+	;;
+esac
+export FI_PROVIDER_PATH=$PWD/.libs FI_PROVIDER=kcomm
+
+(($# == 0)) || exec "$program" "$@"
 over_shm=$(mktemp)
 trap 'rm "$over_shm"' EXIT
 status=0
-tests/inject/inject shm &>"$over_shm" &
-tests/inject/inject tcp || status=$?
+"$program" shm &>"$over_shm" &
+"$program" tcp || status=$?
 wait $! || status=$?
 cat "$over_shm"
 exit "$status"

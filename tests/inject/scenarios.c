@@ -8,11 +8,8 @@
 
 #include "inject.h"
 
-#define LARGE (300 * 1024 + 3)
-#define SMALL 100
 #define MANY 40
 #define FOREVER KCOMM_FOREVER
-#define OTHER (1 - rank)
 #define READ_WRITE (KCOMM_REMOTE_READ | KCOMM_REMOTE_WRITE)
 
 #define POST(req, kind, ...) \
@@ -21,7 +18,7 @@
 
 static _Alignas(8) uint8_t out[LARGE], in[LARGE];
 
-static void *fill(void *buf, size_t len, uint64_t seed)
+void *fill(void *buf, size_t len, uint64_t seed)
 {
 	uint8_t *bytes = buf;
 	size_t period = len < 251 ? len : 251;
@@ -33,7 +30,7 @@ static void *fill(void *buf, size_t len, uint64_t seed)
 	return buf;
 }
 
-static bool holds(const void *buf, size_t len, uint64_t seed)
+bool holds(const void *buf, size_t len, uint64_t seed)
 {
 	static uint8_t want[LARGE];
 
