@@ -50,6 +50,7 @@ THROUGH_PROVIDER: dict[str, dict[str, str]] = {
     "ompi": {"OMPI_MCA_pml": "cm", "OMPI_MCA_mtl": "ofi",
              "OMPI_MCA_btl": "self",
              "OMPI_MCA_mtl_ofi_provider_include": "kcomm"},
+    "mpich": {"MPIR_CVAR_CH4_NETMOD": "ofi", "MPIR_CVAR_NOLOCAL": "1"},
 }
 
 

@@ -34,6 +34,8 @@ def parse_arguments() -> argparse.Namespace:
     add("-s", "--sizes", metavar="LIST", help="as for kcomm-bench")
     add("--ranks", type=count, metavar="N", help="for collectives and startup")
     add("-m", "--mode", type=str.lower, choices=MODES)
+    add("--tcp", action="store_true",
+        help="keep every library to TCP on loopback, as the tcp suite does")
     add("-r", "--rounds", type=count, default=3, metavar="N",
         help="turns for each library (3)")
     add("-n", "--samples", type=count, default=3, metavar="N",
@@ -143,7 +145,7 @@ def take_turn(library: Library, launch: Launch, known: list[str],
 
 def run_rounds(libraries: list[Library], earlier: list[Record],
                args: argparse.Namespace) -> list[Record]:
-    launches = plan(args.names, args.sizes, args.ranks, args.mode)
+    launches = plan(args.names, args.sizes, args.ranks, args.mode, args.tcp)
     known = {library.name: library.workloads() for library in libraries}
     for name in args.names:
         if not any(name in each for each in (["all"], SUITES,

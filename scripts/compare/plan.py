@@ -10,6 +10,9 @@ ONE_SIDED = ("put", "get", "fetch-add", "put-heap", "get-heap",
 COLLECTIVES = ("barrier", "broadcast", "reduce", "allreduce", "reduce-scatter",
                "gather", "scatter", "allgather", "alltoall")
 COLLECTIVE_SIZES = [8 ** power for power in range(1, 9)]
+# Either side of each place where a library is likely to change its protocol.
+NEIGHBOURS = [size + step for step in (0, 1)
+              for size in (48, 639, *(2 ** power for power in range(3, 22)))]
 
 
 @dataclass(frozen=True)
@@ -62,18 +65,21 @@ SUITES = {
     "wide": [*group("pingpong-odd", "exchange", "rate-late", "rate-any"),
              Launch(("funnel",), ranks=8),
              Launch(("funnel", "barrier", "allreduce"), "8", ranks=64)],
+    "neighbours": [Launch(("pingpong",),
+                          ",".join(map(str, sorted(NEIGHBOURS))))],
     "tcp": [Launch(("pingpong", "rate"), "8", tcp=True),
             Launch(("pingpong", "stream"), "64k,1M", tcp=True)],
 }
 
 
 def plan(names: list[str], sizes: str | None, ranks: int | None,
-         mode: str | None) -> list[Launch]:
+         mode: str | None, tcp: bool) -> list[Launch]:
     suites = list(SUITES) if "all" in names else names
     launches = [launch for name in suites for launch in SUITES.get(name, [])]
     launches += group(*(name for name in names
                         if name not in SUITES and name != "all"))
     return list(dict.fromkeys(
         replace(launch, sizes=sizes or launch.sizes,
-                ranks=ranks or launch.ranks, mode=mode or launch.mode)
+                ranks=ranks or launch.ranks, mode=mode or launch.mode,
+                tcp=tcp or launch.tcp)
         for launch in launches))

@@ -36,7 +36,8 @@ static struct fi_info *find_provider(enum net_mode mode, unsigned uses)
 
 	if (!hints)
 		net_fail(-FI_ENOMEM);
-	hints->caps = FI_TAGGED | (uses & NET_USE_MULTI ? FI_MSG | FI_MULTI_RECV : 0);
+	hints->caps = FI_TAGGED | (uses & NET_USE_MULTI ? FI_MSG | FI_MULTI_RECV : 0) |
+		      (uses & (NET_USE_RMA_HEAP | NET_USE_RMA_ALLOCATED) ? FI_RMA | FI_ATOMIC : 0);
 	hints->mode = FI_CONTEXT;
 	hints->ep_attr->type = FI_EP_RDM;
 	hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS;
@@ -57,6 +58,7 @@ static void open_endpoint(struct net *net, struct fi_info *info)
 	size_t min_free = 1;
 
 	net->inject_len = info->tx_attr->inject_size;
+	net->by_address = info->domain_attr->mr_mode & FI_MR_VIRT_ADDR;
 	must(fi_fabric(info->fabric_attr, &net->fabric, NULL));
 	must(fi_domain(net->fabric, info, &net->domain, NULL));
 	must(fi_cq_open(net->domain, &cq, &net->cq, NULL));
@@ -118,6 +120,25 @@ void *net_alloc(struct net *net, size_t len)
 void net_free(struct net *net, void *ptr)
 {
 	free(ptr);
+}
+
+void net_window_open(struct net *net, struct net_window *window, void *heap, size_t len)
+{
+	struct fi_rma_iov mine;
+
+	window->allocated = heap ? NULL : net_alloc(net, len);
+	window->base = heap ?: window->allocated;
+	must(fi_mr_reg(net->domain, window->base, len, FI_REMOTE_READ | FI_REMOTE_WRITE, 0, 0, 0,
+		       &window->mr, NULL));
+	mine = (struct fi_rma_iov){ net->by_address ? (uintptr_t)window->base : 0, len,
+				    fi_mr_key(window->mr) };
+	net_swap(net, &mine, &window->remote, sizeof(mine));
+}
+
+void net_window_close(struct net *net, struct net_window *window)
+{
+	must(fi_close(&window->mr->fid));
+	net_free(net, window->allocated);
 }
 
 void net_shape_iov(struct net_shape *shape, const struct iovec iov[NET_IOV_PIECES])

@@ -4,13 +4,16 @@
 #define BENCH_BACKEND_OFI_H
 
 #include <rdma/fabric.h>
+#include <rdma/fi_atomic.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_errno.h>
+#include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
 
 #define NET_HAS_MULTI 1
+#define NET_HAS_RMA 1
 
 /* Its address is the operation's context. */
 typedef struct {
@@ -26,6 +29,7 @@ struct net {
 	struct fid_cq *cq;
 	fi_addr_t peer;
 	size_t inject_len;
+	bool by_address; /* remote memory is named so, and not by offset */
 	struct fid_av *av;
 	struct fid_domain *domain;
 	struct fid_fabric *fabric;
@@ -33,6 +37,13 @@ struct net {
 
 struct net_shape {
 	struct iovec iov[NET_IOV_PIECES];
+};
+
+struct net_window {
+	void *base;
+	void *allocated;
+	struct fid_mr *mr;
+	struct fi_rma_iov remote;
 };
 
 kc_cold __attribute__((noreturn)) void net_fail(ssize_t error);
@@ -180,6 +191,41 @@ kc_inline void net_multi_recv(struct net *net, void *buf, size_t len, size_t cou
 	while (refused(net, fi_recvmsg(net->ep, &msg, FI_MULTI_RECV | FI_COMPLETION)))
 		continue;
 	net_waitall(net, &req, 1);
+}
+
+kc_inline void net_put(struct net *net, struct net_window *window, const void *buf, size_t len)
+{
+	net_req req = { .awaited = 1 };
+	struct iovec iov = { (void *)buf, len };
+	struct fi_rma_iov remote = { window->remote.addr, len, window->remote.key };
+	struct fi_msg_rma msg = { &iov, NULL, 1, net->peer, &remote, 1, &req, 0 };
+
+	while (refused(net, fi_writemsg(net->ep, &msg, FI_DELIVERY_COMPLETE | FI_COMPLETION)))
+		continue;
+	net_waitall(net, &req, 1);
+}
+
+kc_inline void net_get(struct net *net, struct net_window *window, void *buf, size_t len)
+{
+	net_req req = { .awaited = 1 };
+
+	while (refused(net, fi_read(net->ep, buf, len, NULL, net->peer, window->remote.addr,
+				    window->remote.key, &req)))
+		continue;
+	net_waitall(net, &req, 1);
+}
+
+kc_inline uint64_t net_increment(struct net *net, struct net_window *window)
+{
+	net_req req = { .awaited = 1 };
+	uint64_t one = 1, old;
+
+	while (refused(net,
+		       fi_fetch_atomic(net->ep, &one, 1, NULL, &old, NULL, net->peer,
+				       window->remote.addr, window->remote.key, FI_UINT64, FI_SUM, &req)))
+		continue;
+	net_waitall(net, &req, 1);
+	return old;
 }
 
 #include "pairwise.h"
