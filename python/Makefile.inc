@@ -7,7 +7,6 @@ EXTRA_DIST += \
 	python/kcomm/_aside.py \
 	python/kcomm/_errors.py \
 	python/kcomm/_native.pyi \
-	python/kcomm/_split.py \
 	python/kcomm/py.typed \
 	python/pyproject.toml \
 	python/setup.py \

@@ -52,18 +52,43 @@ PyObject *group_create(struct endpoint *endpoint, PyObject *iterable)
 	return group;
 }
 
+/* Ctrl-C cannot interrupt a split, so the wait for the other members is a barrier's. */
+static PyObject *split(struct group *self, int color, int key)
+{
+	PyObject *met = call_barrier(self, NULL, 0, NULL);
+	struct kcomm_group *part;
+	PyThreadState *thread;
+	int result;
+
+	Py_XDECREF(met);
+	if (!met || enter(self->endpoint))
+		return NULL;
+	thread = release_gil(self->endpoint);
+	result = kcomm_group_split(self->group, color, key, &part);
+	take_gil(self->endpoint, thread);
+	if (check(result))
+		return NULL;
+	return part ? group_wrap(self->endpoint, part, false) : Py_NewRef(Py_None);
+}
+
 static PyObject *group_split(struct group *self, PyObject *const *args, Py_ssize_t count,
 			     PyObject *keywords)
 {
 	static const struct signature signature = { "split", 1, { ARG_COLOR, ARG_KEY } };
 	PyObject *arg[ARG_END];
-	int key = 0;
+	int color, key = 0;
 
 	if (parse(&signature, (struct call){ args, count, keywords }, arg) ||
 	    to_int(arg[ARG_KEY], "key", &key))
 		return NULL;
-	return call_python("kcomm._split", "split",
-			   Py_BuildValue("OOi", self, arg[ARG_COLOR], key));
+	if (arg[ARG_COLOR] == Py_None)
+		return split(self, KCOMM_NO_GROUP, key);
+	if (to_int(arg[ARG_COLOR], "color", &color))
+		return NULL;
+	if (color < 0)
+		return PyErr_Format(PyExc_ValueError, "color is %d; give None to join no group",
+				    color);
+	return split(self, color, key);
 }
 
 static PyObject *group_ranks(struct group *self, void *unused)

@@ -118,6 +118,8 @@ class Groups(JobTest):
             group.allgather(np.array(self.rank), gathered)
             self.assert_same(gathered, ranks)
         self.assertEqual(part.split(0 if part.rank else None) is None, part.rank == 0)
+        with self.assertRaisesRegex(ValueError, "color is -1"):
+            part.split(-1)
 
     def test_a_dropped_group_finishes_its_collective(self):
         mine = block(self.rank, 70_000)
