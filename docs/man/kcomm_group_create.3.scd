@@ -26,11 +26,12 @@ order in which each member made them.
 
 *kcomm_group_split*() is a collective. It makes a group for each _colour_,
 ordered by _key_ and then by rank. A member that gives *KCOMM_NO_GROUP* gets
-NULL. If it fails on one member, then on the others either it or the first
-collective of their new group fails, naming that member.
+NULL.
 
 *kcomm_group_free*() is not a collective. It cancels the group's pending
-collectives. *kcomm_finalize*(3) frees all groups.
+collectives. *kcomm_finalize*(3) frees all groups. A collective that needs a
+member which has freed the group, or whose split failed, fails once that member
+progresses.
 
 *kcomm_group_rank*() and *kcomm_group_size*() return this member's number and
 how many there are. *kcomm_group_peer*() returns the endpoint's index for a

@@ -270,39 +270,28 @@ static int compare_wishes(const void *left, const void *right)
 	return a->rank - b->rank;
 }
 
-static int make_part(struct kcomm_group *whole, const struct wish *members, int count, uint64_t id,
-		     struct kcomm_group **out)
+static int grant(struct kcomm_group *whole, struct wish *wishes, int colour,
+		 struct kcomm_group **out)
 {
 	struct kcomm_group *part;
+	int count = 0;
 
-	for (int rank = 0; rank < count; rank++)
-		if (kc_member_removed(whole, members[rank].rank))
-			return kc_fail(-ECONNRESET, "peer %d was removed",
-				       whole->peers[members[rank].rank]);
+	for (int rank = 0; rank < whole->size; rank++) {
+		if (wishes[rank].colour != colour)
+			continue;
+		if (kc_member_removed(whole, rank))
+			return kc_fail(-ECONNRESET, "peer %d was removed", whole->peers[rank]);
+		wishes[count++] = (struct wish){ colour, wishes[rank].key, rank };
+	}
+	if (!count)
+		return kc_fail(-EPROTO, "this rank's own colour came back changed");
+	qsort(wishes, count, sizeof(*wishes), compare_wishes);
 	part = allocate(whole->ep, count);
 	if (!part)
 		return fail_no_memory();
 	for (int rank = 0; rank < count; rank++)
-		part->peers[rank] = whole->peers[members[rank].rank];
-	return establish(part, id, out);
-}
-
-static int grant(struct kcomm_group *whole, struct wish *wishes, int colour,
-		 struct kcomm_group **out)
-{
-	uint64_t id = kc_mix(kc_mix(whole->id, whole->chain), colour) | BY_SPLIT;
-	int count = 0, err;
-
-	for (int rank = 0; rank < whole->size; rank++)
-		if (wishes[rank].colour == colour)
-			wishes[count++] = (struct wish){ colour, wishes[rank].key, rank };
-	if (!count)
-		return kc_fail(-EPROTO, "this rank's own colour came back changed");
-	qsort(wishes, count, sizeof(*wishes), compare_wishes);
-	err = make_part(whole, wishes, count, id, out);
-	for (int rank = 0; err && rank < count; rank++)
-		kc_group_decline(whole, wishes[rank].rank, id);
-	return err;
+		part->peers[rank] = whole->peers[wishes[rank].rank];
+	return establish(part, kc_mix(kc_mix(whole->id, whole->chain), colour) | BY_SPLIT, out);
 }
 
 /* Lets go of the endpoint's lock while it waits. */

@@ -133,8 +133,6 @@ int kc_staging_store(struct kcomm_group *group, int result);
 kc_cold int kc_group_fail(struct kcomm_group *group, int error, int culprit);
 /* For a failure of this rank's own, which is the last error. */
 kc_cold int kc_group_fail_here(struct kcomm_group *group, int error);
-/* Tells a member of whole that this rank has failed to make the part with this id. */
-kc_cold void kc_group_decline(struct kcomm_group *whole, int rank, uint64_t id);
 /* Whether the endpoint has removed it. */
 bool kc_member_removed(const struct kcomm_group *group, int rank);
 /* For an op that is blocked: fails the group if it waits in vain. Else KC_BLOCKED. */

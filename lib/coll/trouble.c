@@ -9,6 +9,7 @@
  * Data carries a signature of all the collectives so far, so a disagreement shows as soon as any
  * passes between the two sides. If it leaves them waiting in different places, none does. So a
  * rank that is stuck for a while tells the one that it awaits what it is doing: its claim.
+ * That also finds out a member that has freed the group, or whose split failed to make it.
  */
 #include "coll/group.h"
 #include "util/clock.h"
@@ -19,7 +20,7 @@
 /* A notice is a claim, with a number and a signature; or a failure, with an errno and a rank. */
 #define CLAIM ((uint64_t)1 << 63)
 #define NUMBER_MASK 0x7fffffffU
-#define SENDER UINT32_MAX /* as any rank that the group lacks, it stands for the sender */
+#define NO_SUCH_GROUP ((uint64_t)ECONNRESET << 32 | UINT32_MAX) /* no rank, so the sender */
 
 bool kc_member_removed(const struct kcomm_group *group, int rank)
 {
@@ -28,31 +29,23 @@ bool kc_member_removed(const struct kcomm_group *group, int rank)
 	return !contact || contact->address.name.id != group->members[rank].id;
 }
 
-static int tell(struct kcomm_group *group, int rank, uint64_t id, uint64_t word)
+static int tell(struct kcomm_group *group, int rank, uint64_t word)
 {
-	if (rank == group->rank || kc_member_removed(group, rank) ||
-	    (id == group->id && group->members[rank].error))
+	if (rank == group->rank || group->members[rank].error || kc_member_removed(group, rank))
 		return 0;
-	return kc_notice_send(group->ep, group->peers[rank], id, word);
+	return kc_notice_send(group->ep, group->peers[rank], group->id, word);
 }
 
-static void tell_failure(struct kcomm_group *group, int rank, uint64_t id, int error,
-			 uint32_t culprit)
+static void log_untold(int peer)
 {
-	uint64_t told = error == -EPROTO ? EPROTO : ECONNRESET;
-
-	if (tell(group, rank, id, told << 32 | culprit))
-		kc_log(KCOMM_LOG_ERROR, "peer %d may wait for a group that has failed: %s",
-		       group->peers[rank], kcomm_last_error());
-}
-
-void kc_group_decline(struct kcomm_group *whole, int rank, uint64_t id)
-{
-	tell_failure(whole, rank, id, -ECONNRESET, SENDER);
+	kc_log(KCOMM_LOG_ERROR, "peer %d may wait for a group that has failed: %s", peer,
+	       kcomm_last_error());
 }
 
 int kc_group_fail(struct kcomm_group *group, int error, int culprit)
 {
+	uint64_t told = error == -EPROTO ? EPROTO : ECONNRESET;
+
 	if (group->error)
 		return group->error;
 	group->error = error;
@@ -60,7 +53,8 @@ int kc_group_fail(struct kcomm_group *group, int error, int culprit)
 	/* First: a member that is told gives its buffer back to its caller. */
 	kc_messages_refuse(group);
 	for (int rank = 0; rank < group->size; rank++)
-		tell_failure(group, rank, group->id, error, culprit);
+		if (tell(group, rank, told << 32 | culprit))
+			log_untold(group->peers[rank]);
 	kc_chore(group->ep);
 	return error;
 }
@@ -125,7 +119,7 @@ static void claim_if_stuck(struct kcomm_group *group)
 	if (now < group->blocked_ns + STUCK_NS)
 		upper->due_ns =
 			kc_sooner(upper->due_ns, group->blocked_ns + STUCK_NS + COARSE_ERROR_NS);
-	else if (tell(group, group->awaited, group->id,
+	else if (tell(group, group->awaited,
 		      CLAIM | (uint64_t)group->number << 32 | group->signature))
 		group->blocked_ns = now;
 	else
@@ -150,7 +144,11 @@ bool kc_on_notice(struct kcomm_ep *ep, int peer, uint64_t topic, uint64_t word)
 	for (int rank = 0; group && rank < group->size; rank++)
 		if (group->peers[rank] == peer)
 			take_notice(group, rank, word);
-	return group || !kc_group_may_come(ep, topic);
+	if (!group && kc_group_may_come(ep, topic))
+		return false;
+	if (!group && word & CLAIM && kc_notice_send(ep, peer, topic, NO_SUCH_GROUP))
+		log_untold(peer);
+	return true;
 }
 
 /* ---- Waiting in vain ---- */

@@ -158,6 +158,22 @@ CASE(leaving_early_fails_the_rest, .ranks = { 3 })
 		FAILS(kcomm_barrier(kcomm_world(ep)), -ECONNRESET, "rank 1 ");
 }
 
+CASE(freeing_early_fails_the_rest, .ranks = { 3 })
+{
+	for (int used = 0; used < 2; used++) {
+		struct kcomm_group *part;
+
+		OK(kcomm_group_split(kcomm_world(ep), 0, 0, &part));
+		if (used)
+			check_usable(part);
+		if (rank != VICTIM)
+			FAILS(kcomm_barrier(part), -ECONNRESET, "rank 1 ");
+		OK(kcomm_group_free(part));
+		meet_serving();
+	}
+	check_usable(kcomm_world(ep));
+}
+
 CASE(timeout_and_cancel, .ranks = { 3 })
 {
 	struct kcomm_coll barrier = { .kind = KCOMM_BARRIER };
