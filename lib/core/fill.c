@@ -86,7 +86,9 @@ void kc_fill_finish(struct kcomm_ep *ep, struct kc_work *work)
 	struct kc_peer *peer = work->peer;
 	bool cut = work->req && work->req->status.len > work->end;
 
-	if (work->flags & KC_WORK_ACKS)
+	/* Early bytes may be all, with the READY still in line. A finalize waits only for an ACK. */
+	if (work->flags & KC_WORK_ACKS ||
+	    (work->id == peer->early_fill && !kc_list_empty(&peer->lines[KC_LINE_CONTROL])))
 		kc_ack(ep, peer, work->their_id, 0, 0);
 	/* The first pieces from a peer pay for faulting its lanes in, and so say nothing. */
 	if (work->chooser && !(work->flags & KC_WORK_DIRECT) && peer->warmed < WARM_LEN) {

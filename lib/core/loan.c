@@ -2,7 +2,7 @@
 /*
  * Large data that a network moves with no copy.
  *
- * Over a byte stream, DATA is sent from one buffer and received into the other. With an
+ * Over a byte stream, bytes are sent from one buffer and received into the other. With an
  * adapter, the receiver of a message or a put reads the sender's buffer, and the owner of a
  * region writes a get's. So whichever side may have to stop, to finalize or deregister, is
  * the one that drives the adapter, and no key is ever revoked under a peer that uses it.
@@ -11,6 +11,8 @@
 #include "core/pins.h"
 #include "core/progress.h"
 #include "core/protocols.h"
+
+#define EARLY_MAX (128 * KC_KIB) /* sent in vain, it costs 10 Gbit/s a round trip or two */
 
 static const struct kc_transport_ops *ops_of(const struct kc_work *work)
 {
@@ -95,6 +97,15 @@ bool kc_loan_write(struct kcomm_ep *ep, struct kc_work *work, uint64_t their_id,
 }
 
 /* ---- Over a byte stream ---- */
+
+bool kc_loan_may_go_early(const struct kc_work *work)
+{
+	struct kc_conn *conn = work->peer->conn;
+	size_t len = work->cursor.len;
+
+	return conn->can_send && len <= EARLY_MAX && is_worth_lending(work, len) &&
+	       ops_of(work)->has_room(conn, len);
+}
 
 /* Sent bytes count at once, since a READY may move the cursor before they are done. */
 bool kc_loan_send(struct kc_work *work, enum kc_kind kind)

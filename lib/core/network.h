@@ -27,9 +27,11 @@ void kc_loan_expose(struct kcomm_ep *ep, struct kc_work *work, struct kc_offer *
 bool kc_loan_read(struct kcomm_ep *ep, struct kc_work *work);
 bool kc_loan_write(struct kcomm_ep *ep, struct kc_work *work, uint64_t their_id,
 		   const struct kc_offer *offer);
+/* Whether all of a message may be sent before its receiver has asked for it. */
+bool kc_loan_may_go_early(const struct kc_work *work);
 /* True if the stream's next bytes go this way, and it must wait for that. */
 bool kc_loan_send(struct kc_work *work, enum kc_kind kind);
-/* Has the bytes that continue a DATA packet land in the work's buffer, if they can. */
+/* Has the bytes that continue a packet land in the work's buffer, if they can. */
 void kc_loan_receive(struct kc_work *work);
 /* Acts on the transfers that are done. */
 void kc_loans_collect(struct kcomm_ep *ep);

@@ -4,7 +4,8 @@
  * straight into its buffer if it invites that, and otherwise pipelined in pieces.
  *
  * A receiver that was waiting for the last message probably is for this one too. So the first
- * pieces go EARLY, while its answer travels. It takes all of them, or else drops all, and says which.
+ * pieces go EARLY, while its answer travels; over a byte stream, all of a message that is not too long.
+ * It takes all those bytes, or else drops all, and says which.
  */
 #include "core/device.h"
 #include "core/network.h"
@@ -75,7 +76,7 @@ bool kc_goes_early(const struct kc_work *work)
 
 	return peer->takes_early && is_alone(work) && !kc_is_staged(work) &&
 	       kc_kind_of(work->envelope.control) == KC_MESSAGE &&
-	       (peer->local || work->cursor.len <= peer->conn->transport->early_max);
+	       (peer->local || kc_loan_may_go_early(work));
 }
 
 void kc_stream_early(struct kcomm_ep *ep, struct kc_work *work)

@@ -10,7 +10,7 @@
  *   ATOMIC    op,type  id         kc_rma_wire
  *   READY              id         kc_ready: send these bytes of a large transfer
  *   DATA               id         the next bytes of one
- *   EARLY              sender's   its first bytes, sent right behind the offer: see stream.c
+ *   EARLY              sender's   some or all of them, sent right behind the offer: see stream.c
  *   WROTE              id         those bytes were written directly instead
  *   ACK                id         kc_ack: that work is over, or the sender's device has failed it
  *   CANCEL             id         withdraw that message, if it is still unmatched

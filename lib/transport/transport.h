@@ -205,8 +205,10 @@ struct kc_transport_ops {
 
 	/* ---- Optional: large data. Those that return bool say false for no room now. ---- */
 
-	/* A byte stream's pair. send() is like committing the bytes as packets of any lengths. */
+	/* A byte stream's three. send() is like committing the bytes as packets of any lengths. */
 	bool (*send)(struct kc_conn *conn, struct kc_transfer *transfer);
+	/* Whether a send() of this many bytes would leave whole, and so hold nothing up. */
+	bool (*has_room)(struct kc_conn *conn, size_t len);
 	/* Between peek() and advance(): takes all the following bytes. */
 	void (*receive)(struct kc_conn *conn, struct kc_transfer *transfer);
 
@@ -238,7 +240,6 @@ struct kc_transport {
 	size_t window; /* how far a receiver may widen a sender's credit; the same everywhere */
 	size_t transfer_min; /* less than this goes as packets */
 	size_t send_max; /* for one send() */
-	size_t early_max; /* the longest message worth a send() before its receiver has asked for it */
 	int64_t due_ns; /* when its service() next has timers to run, or 0 */
 };
 

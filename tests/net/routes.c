@@ -246,6 +246,7 @@ static void send_unasked(size_t len, enum fate fate)
 
 	serve(1);
 	send_pattern(1, 0, LARGE);
+	recv_word(1, 0);
 	serve(1);
 	sent = counted("tcp_direct_bytes");
 	isend_pattern(1, 1, len, &req);
@@ -266,6 +267,7 @@ static void receive_unasked(size_t len, enum fate fate)
 	OK(kcomm_irecv(ep, 0, 0, buffer(LARGE), LARGE, &req));
 	nudge(0);
 	WAIT(&req);
+	send_word(0, 0, 0);
 	if (fate == TAKEN || fate == CUT)
 		OK(kcomm_irecv(ep, 0, 1, buf, room, &req));
 	nudge(0);
@@ -286,7 +288,7 @@ static void receive_unasked(size_t len, enum fate fate)
 /* The receiver was waiting for the last message, so this one starts before it has answered. */
 CASE(bytes_go_unasked, .flags = NET)
 {
-	static const size_t lens[] = { 16 * KIB + 1, 70001, 128 * KIB };
+	static const size_t lens[] = { 16 * KIB + 1, 30001 } /* that any socket has room for */;
 
 	join_two_nodes();
 	exchange(next, LARGE);

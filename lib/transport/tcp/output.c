@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
  * Writes frames. A conn's first packet after a flush goes at once, so that it travels while
- * the caller computes; those that follow share a system call.
+ * the caller computes, with its long frame if it has one; those that follow share a system call.
  */
+#include <linux/sock_diag.h>
 #include <stdlib.h>
 
 #include "transport/tcp/tcp.h"
@@ -202,6 +203,20 @@ bool kc_tcp_send(struct kc_conn *base, struct kc_transfer *transfer)
 	out->transfer = transfer;
 	write_or_batch(conn);
 	return true;
+}
+
+/* The kernel charges a socket for its own records too. */
+bool kc_tcp_has_room(struct kc_conn *base, size_t len)
+{
+	struct kc_tcp_conn *conn = kc_tcp_conn_of(base);
+	uint32_t memory[SK_MEMINFO_VARS] = { 0 };
+
+	if (conn->out.left || kc_list_empty(&conn->links))
+		return false;
+	getsockopt(kc_list_first(&conn->links, struct kc_tcp_link, node)->fd, SOL_SOCKET,
+		   SO_MEMINFO, memory, &(socklen_t){ sizeof(memory) });
+	return memory[SK_MEMINFO_WMEM_QUEUED] + (conn->out.tail + len) * 5 / 4 <
+	       memory[SK_MEMINFO_SNDBUF];
 }
 
 void kc_tcp_withdraw(struct kc_conn *base, struct kc_transfer *transfer)

@@ -15,7 +15,6 @@
 #define IDLE_POLLS 1024 /* after which the sockets must not slow the peers on this node */
 #define IDLE_LOOK_NS (5 * KC_US)
 #define RETRY_NS (10 * KC_MS)
-#define EARLY_MAX (128 * KC_KIB) /* sent in vain, it costs 10 Gbit/s a round trip or two */
 
 static struct kc_tcp *tcp_of(struct kc_transport *transport)
 {
@@ -251,6 +250,7 @@ static const struct kc_transport_ops tcp_ops = {
 	.flush = kc_tcp_flush,
 	.finish = kc_tcp_finish,
 	.send = kc_tcp_send,
+	.has_room = kc_tcp_has_room,
 	.receive = kc_tcp_receive,
 	.withdraw = kc_tcp_withdraw,
 };
@@ -279,8 +279,7 @@ static int tcp_open(const struct kc_transport_config *config, struct kc_transpor
 						.id = config->serves ?: KC_TRANSPORT_TCP,
 						.window = 4 * KC_MIB,
 						.transfer_min = 16 * KC_KIB,
-						.send_max = KC_TCP_LONG_MAX,
-						.early_max = EARLY_MAX };
+						.send_max = KC_TCP_LONG_MAX };
 	tcp->listener = -1;
 	kc_list_init(&tcp->conns);
 	kc_list_init(&tcp->batched);

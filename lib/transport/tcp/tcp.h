@@ -216,6 +216,7 @@ void kc_tcp_sift_strangers(struct kc_tcp *tcp, int64_t now_ns);
 void *kc_tcp_reserve(struct kc_conn *conn, size_t len);
 void kc_tcp_commit(struct kc_conn *conn, uint32_t control, uint64_t word, size_t len);
 bool kc_tcp_send(struct kc_conn *conn, struct kc_transfer *transfer);
+bool kc_tcp_has_room(struct kc_conn *conn, size_t len);
 void kc_tcp_withdraw(struct kc_conn *conn, struct kc_transfer *transfer);
 bool kc_tcp_flush(struct kc_transport *transport);
 bool kc_tcp_finish(struct kc_conn *conn);
