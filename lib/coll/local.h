@@ -39,7 +39,7 @@ struct kc_seat {
 
 struct kc_mark {
 	/* How far a member has read: the phase, and below it the rounds. It wraps. */
-	kc_ring_part uint64_t value;
+	kc_apart uint64_t value;
 };
 
 /* What a giver says of one exchange. */

@@ -51,7 +51,7 @@ static void plan_broadcast(const struct kc_team *team, const struct kc_op *op)
 {
 	struct kc_buffer data = team->group->rank == op->root ? op->in : op->out;
 
-	if (kc_leads(team) && (data.len < KC_LONG_LEN || team->count <= 4))
+	if (kc_leads(team) && kc_suits_tree(team, data.len))
 		down_tree(team, data);
 	else if (kc_leads(team))
 		deal_and_circle(team, data);

@@ -279,7 +279,7 @@ void kc_team_reduce(const struct kc_team *team, const struct kc_op *op)
 	else
 		sum.out = part_of(op->out.base, segment);
 	reduce_node(&sum, part_of(op->in.base, segment));
-	if (kc_leads(team) && rooted && (segment.len < KC_LONG_LEN || team->count <= 4))
+	if (kc_leads(team) && rooted && kc_suits_tree(team, segment.len))
 		reduce_to_root(&sum, (struct kc_range){ 0, team->count });
 	else if (kc_leads(team))
 		reduce_to_all(&sum);

@@ -69,7 +69,7 @@ void kc_plan_message(struct kcomm_group *group, enum kc_action_kind kind, int ra
 char *kc_plan_scratch(struct kcomm_group *group, int which);
 char *kc_plan_allocate_copy(struct kcomm_group *group, size_t len);
 struct kc_span *kc_plan_spans(struct kcomm_group *group);
-/* Cuts len bytes into nearly equal blocks of whole elements. */
+/* Cuts it into nearly equal blocks of whole elements. */
 struct kc_buffer kc_plan_cut(struct kcomm_group *group, struct kc_buffer whole, int blocks);
 /* The next part of total bytes, of up to most, in whole elements. */
 struct kc_span kc_plan_segment(struct kcomm_group *group, size_t total, size_t most);

@@ -210,8 +210,16 @@ static void stop(struct kcomm_ep *ep)
 		kc_group_give_up(group);
 }
 
-const struct kc_upper_ops kc_coll_ops = { advance,	arm,	disarm, describe,
-					  kc_on_notice, cancel, stop,	kc_groups_release };
+const struct kc_upper_ops kc_coll_ops = {
+	.advance = advance,
+	.arm = arm,
+	.disarm = disarm,
+	.describe = describe,
+	.notice = kc_on_notice,
+	.cancel = cancel,
+	.stop = stop,
+	.release = kc_groups_release,
+};
 
 /* ---- The API ---- */
 

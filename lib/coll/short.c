@@ -67,13 +67,8 @@ kc_inline bool linger(struct kcomm_group *group, unsigned looks)
 
 kc_inline void fold(const struct step *step, const char *const *terms)
 {
-	int size = step->group->size;
-
-	if (likely(size <= KC_KERNEL_INPUTS))
-		step->kernel(step->out, terms, size, step->len);
-	else
-		kc_fold_tree(&(struct kc_reducer){ .kernel = step->kernel, .width = 1 }, step->out,
-			     terms, size, step->len);
+	kc_fold(&(struct kc_reducer){ .kernel = step->kernel, .width = 1 }, step->out, terms,
+		step->group->size, step->len);
 }
 
 kc_inline enum outcome meet(const struct step *step, bool folds)

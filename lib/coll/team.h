@@ -29,6 +29,12 @@ static inline bool kc_leads(const struct kc_team *team)
 	return kc_leader(team, team->self) == team->group->rank;
 }
 
+/* Whether a tree is better, though each of its steps carries all the bytes. */
+static inline bool kc_suits_tree(const struct kc_team *team, size_t len)
+{
+	return len < KC_LONG_LEN || team->count <= 4;
+}
+
 static inline void kc_team_send(const struct kc_team *team, int node, struct kc_buffer buffer)
 {
 	kc_plan_message(team->group, KC_DO_SEND, kc_leader(team, node), buffer);

@@ -7,7 +7,7 @@
 #include "core/device.h"
 #include "core/pins.h"
 
-#define EARLY_MAX (4 * KC_MIB) /* of a device's small messages, copied out ahead of their turn */
+#define PREFETCH_MAX (4 * KC_MIB) /* of a device's small messages, copied out ahead of their turn */
 
 static enum kc_line line_of(const struct kc_envelope *envelope)
 {
@@ -101,7 +101,7 @@ void kc_send_work(struct kcomm_ep *ep, struct kc_work *work)
 			kc_device_offer(work);
 		else if (ep->grants)
 			kc_offer_lease(ep, work);
-	} else if (kc_is_staged(work) && work->cursor.stage->device->lent_bytes < EARLY_MAX) {
+	} else if (kc_is_staged(work) && work->cursor.stage->device->lent_bytes < PREFETCH_MAX) {
 		kc_stage_fetch(work->cursor.stage, 0);
 	}
 	kc_work_queue(ep, work, line_of(envelope), push_message);

@@ -20,7 +20,7 @@
 
 struct kc_window_head {
 	uint32_t sleepers;
-	kc_ring_part uint32_t awaits[]; /* a member plus one, or 0 */
+	kc_apart uint32_t awaits[]; /* a member plus one, or 0 */
 };
 
 /* Zeroed, with the first five set; they are the same on all members, but for ep and self. */

@@ -18,6 +18,7 @@
 #define kc_cold __attribute__((cold, noinline))
 #define kc_noinline __attribute__((noinline))
 #define kc_line_aligned __attribute__((aligned(KC_LINE)))
+#define kc_apart __attribute__((aligned(2 * KC_LINE))) /* since lines are prefetched in pairs */
 #define kc_printf(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))

@@ -146,7 +146,8 @@ class Library:
             *map(str, self.sources()), *self.flags, *shlex.split(tools),
             *shlex.split(os.environ.get("LDFLAGS", "")),
             "-o", str(self.program)]
-        inputs = self.sources() + sorted(BENCH.rglob("*.h"))
+        inputs = self.sources() + sorted([*BENCH.rglob("*.h"),
+                                          *TOP.glob("lib/util/*.h")])
         if self.api == "kcomm":
             inputs.append(TOP / "include/kcomm.h")
         wanted = digest(command + [self.version], inputs)
@@ -208,7 +209,7 @@ def find_kcomm(build: Path) -> Library:
                          str(build / "lib/kcomm.pc")]).strip()
     flags = [f"-I{TOP}/include", f"-L{libs}", f"-Wl,-rpath,{libs}", "-lkcomm"]
     return Library("kcomm", version, "kcomm", flags, str(launcher),
-                   [libs / "libkcomm.so"])
+                   [libs / "libkcomm.so", *sorted(libs.glob("kcomm-*.so"))])
 
 
 def under(peer: Library, kcomm: Library) -> Library:

@@ -61,9 +61,6 @@
 /* Counters start just below their wrap, so that every job crosses it. */
 #define KC_RING_START ((uint32_t)-2048)
 
-/* Neighbouring lines are prefetched in pairs. */
-#define kc_ring_part __attribute__((aligned(2 * KC_LINE)))
-
 enum { KC_RING_POLLED, KC_RING_FENCED, KC_RING_IGNORED };
 enum { KC_AREA_DATA, KC_AREA_LANE, KC_AREAS };
 
@@ -88,21 +85,21 @@ struct kc_slot {
 };
 
 struct kc_ring {
-	kc_ring_part uint32_t attention;
+	kc_apart uint32_t attention;
 	uint32_t bell; /* the receiver's number for this ring on its doorbell */
 	uint32_t can_barrier; /* the receiver has membarrier(), so POLLED is allowed */
 
-	kc_ring_part uint32_t slots_read;
+	kc_apart uint32_t slots_read;
 	uint32_t bytes_read[KC_AREAS];
 	uint32_t wants_room; /* the sender is going to sleep until those change */
 
 	/* The receiver's direct access to the sender's memory: see direct.h. */
-	kc_ring_part uint32_t closed;
+	kc_apart uint32_t closed;
 	uint32_t epoch;
-	kc_ring_part uint64_t access;
+	kc_apart uint64_t access;
 
-	kc_ring_part struct kc_slot slots[KC_RING_SLOTS];
-	kc_ring_part char data[KC_RING_DATA];
+	kc_apart struct kc_slot slots[KC_RING_SLOTS];
+	kc_apart char data[KC_RING_DATA];
 };
 
 /* Where the sender writes its next bodies: the circular data area, or its current lane. */

@@ -16,8 +16,8 @@
 
 /* The segment that an endpoint shows all its local peers: its doorbell and its lanes. */
 struct kc_home {
-	kc_ring_part uint32_t asleep;
-	kc_ring_part uint64_t summary; /* a bit for each word of rung that is not zero */
+	kc_apart uint32_t asleep;
+	kc_apart uint64_t summary; /* a bit for each word of rung that is not zero */
 	uint64_t rung[KC_BELLS / 64];
 	__attribute__((aligned(4096))) char lanes[KC_LANES * KC_LANE_LEN];
 };

@@ -220,9 +220,9 @@ kc_inline uint64_t net_increment(struct net *net, struct net_window *window)
 	net_req req = { .awaited = 1 };
 	uint64_t one = 1, old;
 
-	while (refused(net,
-		       fi_fetch_atomic(net->ep, &one, 1, NULL, &old, NULL, net->peer,
-				       window->remote.addr, window->remote.key, FI_UINT64, FI_SUM, &req)))
+	while (refused(net, fi_fetch_atomic(net->ep, &one, 1, NULL, &old, NULL, net->peer,
+					    window->remote.addr, window->remote.key, FI_UINT64,
+					    FI_SUM, &req)))
 		continue;
 	net_waitall(net, &req, 1);
 	return old;
