@@ -7,16 +7,12 @@ static struct kc_head *mirrored(struct kc_pair *pair, uint64_t position)
 	return (struct kc_head *)(pair->mirror + position % KC_STREAM_RING);
 }
 
-/* A receipt may be older than one that has come already. */
-static bool take_receipt(struct kc_pair *pair, uint32_t taken)
+/* A receipt that was held up on one way may be gigabytes older than those that came by the other. */
+static bool take_receipt(struct kc_pair *pair, uint64_t taken)
 {
-	int32_t more = (int32_t)(taken - (uint32_t)pair->taken);
-
-	if (more <= 0)
-		return true;
-	if (pair->taken + more > pair->tail || more % 8)
+	if (taken > pair->tail || taken % 8)
 		return false;
-	pair->taken += more;
+	pair->taken = kc_max(pair->taken, taken);
 	return true;
 }
 

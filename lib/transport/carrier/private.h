@@ -43,15 +43,14 @@ enum kc_head_kind {
 struct kc_head {
 	/* These three count only at the start of a message. */
 	uint64_t ticket; /* the receiver's */
-	uint32_t taken; /* the low half of how far the sender has read */
+	uint64_t taken; /* how far the sender has read */
 	uint8_t open; /* the sender's end of the link is */
 
 	uint8_t kind;
 	uint16_t len;
+	uint32_t control;
 	uint64_t position;
 	uint64_t word;
-	uint32_t control;
-	uint32_t unused;
 };
 
 struct kc_signal {
