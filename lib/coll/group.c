@@ -7,6 +7,8 @@
 /* Marks the id of a group from a split. Others start too far below it to count up to it. */
 #define BY_SPLIT ((uint64_t)1 << 63)
 #define FIRST_ID(hash) ((hash) >> 2)
+/* Of its collectives: every group wraps at once. */
+#define FIRST_NUMBER UINT32_MAX
 
 /* How many groups have been made from one list. Their ids count up from its hash. */
 struct kc_lineage {
@@ -101,6 +103,7 @@ static struct kcomm_group *allocate(struct kcomm_ep *ep, int size)
 		return NULL;
 	group->ep = group->local.window.ep = ep;
 	group->size = size;
+	group->number = FIRST_NUMBER - 1;
 	group->kernels = kc_kernels_best();
 	group->losses = ep->peers.losses - 1;
 	kc_list_init(&group->queue);

@@ -12,7 +12,7 @@ struct kc_member {
 	int error; /* why it will do no more, or 0 */
 	int culprit;
 	uint32_t unanswered; /* messages to it since it was last known to keep up */
-	uint32_t told; /* the collective in which it was last told that this rank is stuck */
+	uint64_t told; /* the last claim that it was sent: where this rank is stuck */
 	uint64_t claim; /* the same from it, about a collective that has yet to begin here */
 };
 

@@ -7,7 +7,8 @@
 #define SLOT_PER_MEMBER (8 * KC_KIB)
 #define SLOTS_LEN (512 * KC_KIB)
 #define SLOTS_MIN 4
-/* Marks wrap early in every job, and so in every test. */
+/* Meetings and marks wrap early in every job, and so in every test. */
+#define FIRST_MEETING ((uint32_t)-3)
 #define FIRST_PHASE (((uint64_t)1 << (64 - KC_ROUND_BITS)) - 100)
 
 _Static_assert(sizeof(struct kc_cell) == KC_LINE, "a cell is a line");
@@ -17,6 +18,7 @@ void kc_local_init(struct kc_local *local)
 {
 	size_t members = local->window.count, slots = KC_SLOTS_MAX;
 
+	local->meetings = FIRST_MEETING - 1;
 	local->slot_len = members * SLOT_PER_MEMBER;
 	while (slots > SLOTS_MIN && slots * local->slot_len > SLOTS_LEN)
 		slots /= 2;

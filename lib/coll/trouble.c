@@ -110,20 +110,20 @@ static void claim_if_stuck(struct kcomm_group *group)
 {
 	struct kc_member *member = &group->members[group->awaited];
 	struct kc_upper *upper = &group->ep->upper;
+	uint64_t claim = CLAIM | (uint64_t)group->number << 32 | group->signature;
 	int64_t now = kc_coarse_ns();
 
 	if (!group->blocked_ns)
 		group->blocked_ns = now;
-	if (member->told == group->number)
+	if (member->told == claim)
 		return;
 	if (now < group->blocked_ns + STUCK_NS)
 		upper->due_ns =
 			kc_sooner(upper->due_ns, group->blocked_ns + STUCK_NS + COARSE_ERROR_NS);
-	else if (tell(group, group->awaited,
-		      CLAIM | (uint64_t)group->number << 32 | group->signature))
+	else if (tell(group, group->awaited, claim))
 		group->blocked_ns = now;
 	else
-		member->told = group->number;
+		member->told = claim;
 }
 
 static void take_notice(struct kcomm_group *group, int rank, uint64_t word)
