@@ -10,7 +10,10 @@
 #include "core/network.h"
 
 #define OWN_DESCRIPTORS 16
+/* At worst: TCP and a library's own connection, each dialled from both ends at once. */
+#define PEER_DESCRIPTORS 4
 
+/* Ranks on other nodes do not count, since most jobs call on few of them. */
 static int check_descriptors(const struct kcomm_ep *ep, int ranks)
 {
 	/* Descriptors are handed out lowest first, so those below ours are taken. */
@@ -76,6 +79,7 @@ int kc_job_join(struct kc_boot *boot, const struct kcomm_attr *attr, bool in_job
 
 	if (!all)
 		return kc_fail_errno("allocate the ranks' addresses");
+	kc_expect_descriptors(OWN_DESCRIPTORS + PEER_DESCRIPTORS * (size_t)boot->size);
 	err = kc_ep_create(attr, &ep);
 	if (!err)
 		kc_credit_narrow(ep, boot->size);

@@ -14,6 +14,7 @@
 
 static __thread char last_error[LINE_LEN];
 
+static size_t descriptors_wanted;
 static int default_level = KCOMM_LOG_WARN;
 static int chosen_level = LEVEL_UNSET;
 
@@ -110,16 +111,32 @@ void kc_set_error(const char *format, ...)
 	errno = saved;
 }
 
-void kc_set_errno_error(const char *what)
+void kc_expect_descriptors(size_t count)
 {
+	kc_store(&descriptors_wanted, count);
+}
+
+static void set_descriptors_error(const char *what)
+{
+	size_t wanted = kc_load(&descriptors_wanted);
 	struct rlimit limit = { 0 };
 
+	getrlimit(RLIMIT_NOFILE, &limit);
+	if (wanted)
+		kc_set_error(
+			"cannot %s: %m; raise the limit of %lu descriptors to what this job may need (ulimit -n %zu)",
+			what, limit.rlim_cur, limit.rlim_cur + wanted);
+	else
+		kc_set_error("cannot %s: %m; raise the limit of %lu descriptors (ulimit -n)", what,
+			     limit.rlim_cur);
+}
+
+void kc_set_errno_error(const char *what)
+{
 	switch (errno) {
 	case EMFILE:
 	case ETOOMANYREFS:
-		getrlimit(RLIMIT_NOFILE, &limit);
-		kc_set_error("cannot %s: %m; raise the limit of %lu descriptors (ulimit -n)", what,
-			     limit.rlim_cur);
+		set_descriptors_error(what);
 		break;
 	case ENFILE:
 		kc_set_error("cannot %s: %m; raise the sysctl fs.file-max", what);

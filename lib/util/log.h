@@ -19,6 +19,8 @@ kc_cold kc_printf(1) void kc_set_error(const char *format, ...);
 
 /* "cannot <what>: <reason>", with the remedy where errno has a known one. */
 kc_cold void kc_set_errno_error(const char *what);
+/* So many more than the process has will do, and the remedy for a lack of them is to say so. */
+void kc_expect_descriptors(size_t count);
 
 /* Whether a call that failed with this errno may succeed once memory or descriptors are free. */
 kc_inline bool kc_is_shortage(int error)
