@@ -56,11 +56,15 @@ CASE(lost_packets_come_by_the_side, .flags = NO_JOIN, .env = { SHORT_TIMEOUT })
 
 CASE(a_cut_node_is_dead, .flags = NO_JOIN, .env = { SHORT_TIMEOUT })
 {
+	struct kcomm_req req;
+
 	wire_two_nodes();
 	join();
 	cut_wire(1);
 	meet();
-	FAILS(kcomm_send(ep, !rank, 0, buffer(LARGE), LARGE), -ECONNRESET, "KCOMM_LINK_TIMEOUT");
+	isend_pattern(!rank, 0, LARGE, &req);
+	/* The default would take 30 s. */
+	FAILS(kcomm_wait(ep, &req, 20 * SEC), -ECONNRESET, "KCOMM_LINK_TIMEOUT");
 }
 
 /* Rank 1 is left with the start of a message that is far larger than the sockets' buffers. */

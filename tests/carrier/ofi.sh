@@ -10,6 +10,7 @@ need_plugin ofi
 export KCOMM_TRANSPORTS=ofi KCOMM_OFI_PROVIDER='tcp;ofi_rxm'
 if [[ ${1-} == all ]]; then
 	job_suite ofi --timeout 600 "${@:2}"
+	(($# > 1)) || full_sizes ofi
 	exit
 fi
 job_program=tests/carrier/carrier-test job_test ofi paths/ faults/ manners/no_ provider/

@@ -8,6 +8,7 @@ need_plugin ucx
 export KCOMM_TRANSPORTS=ucx
 if [[ ${1-} == all ]]; then
 	job_suite ucx --timeout 600 "${@:2}"
+	(($# > 1)) || full_sizes ucx
 	exit
 fi
 job_program=tests/carrier/carrier-test job_test ucx paths/ faults/ manners/

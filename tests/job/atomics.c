@@ -136,7 +136,7 @@ CASE(misaligned_word, .ranks = { 2, 1 }, .variants = PLAIN | ALLOC)
 }
 
 /* The owner uses the processor's own instruction, and the library's, in turn. */
-CASE(all_add_to_one_word, .ranks = { 3 }, .variants = PLAIN | ALLOC, .flags = VM)
+static void all_add(void)
 {
 	const size_t each = scaled(3000, 300000) / 50 * 50, total = each * ranks;
 	struct region region = share_region(0, 8, READ_WRITE);
@@ -166,6 +166,20 @@ CASE(all_add_to_one_word, .ranks = { 3 }, .variants = PLAIN | ALLOC, .flags = VM
 		EQ(seen[i], 1);
 	if (rank == 0)
 		EQ(*word, total);
+}
+
+CASE(all_add_to_one_word, .ranks = { 3 }, .variants = PLAIN | ALLOC, .flags = VM)
+{
+	all_add();
+}
+
+/* The owner, a neighbour that has the word mapped, and a rank on the network. */
+CASE(three_ways_to_one_word, .ranks = { 3 }, .variants = ALLOC, .flags = NO_JOIN)
+{
+	join_both_ways();
+	all_add();
+	if (fabric())
+		EQ(counted("portable_links") + counted("module_links") > 0, rank < 2);
 }
 
 CASE(floats_add_exactly_once, .ranks = { 3 }, .variants = PLAIN | ALLOC)

@@ -83,8 +83,9 @@ CASE(death_in_every_kind_across_nodes, .ranks = { 7 }, .flags = DEATHS | NO_JOIN
 }
 
 /* Survivors leave as soon as they fail, and must not be blamed by those who come later. */
-CASE(death_before_first_contact, .ranks = { 5 }, .flags = DEATHS)
+CASE(death_before_first_contact, .ranks = { 5 }, .flags = DEATHS | NO_JOIN)
 {
+	join_unlinked();
 	meet();
 	if (rank == VICTIM)
 		vanish();
@@ -341,6 +342,22 @@ CASE(disagreement_across_nodes, .ranks = { 7 }, .flags = NO_JOIN)
 {
 	join_mixed();
 	disagree_every_way();
+}
+
+/* Each waits for the other, in one of a group's first collectives: there its counts wrap. */
+CASE(disagreement_as_counts_wrap)
+{
+	char byte;
+
+	for (int barriers = 0; barriers < 3; barriers++) {
+		struct kcomm_group *group = group_without(-1);
+
+		for (int i = 0; i < barriers; i++)
+			OK(kcomm_barrier(group));
+		meet_serving();
+		FAILS(kcomm_broadcast(group, &byte, 1, !rank), -EPROTO, "disagrees");
+		OK(kcomm_group_free(group));
+	}
 }
 
 CASE(disagreement_on_one_block, .ranks = { 3 })

@@ -131,6 +131,12 @@ CASE(world, .ranks = { 5, 3, 6, 7, 8, 19 })
 		try_group(kcomm_world(ep), round);
 }
 
+CASE(world_both_ways, .ranks = { 5, 3, 8 }, .flags = NO_JOIN)
+{
+	join_both_ways();
+	try_group(kcomm_world(ep), 0);
+}
+
 /* Member i is an odd rank if that bit of the pattern is set, and else an even one. */
 static void try_pattern(int size, uint64_t pattern)
 {

@@ -109,7 +109,13 @@ static void with_locked_memory(size_t limit)
 		check_pattern(region.memory, len, 1);
 }
 
-CASE(no_locked_memory, .flags = NO_JOIN | NO_ADAPTER | VM, .variants = PLAIN | ALLOC)
+CASE(no_locked_memory, .flags = NO_JOIN | NO_FABRIC | VM, .variants = PLAIN | ALLOC)
+{
+	with_locked_memory(0);
+}
+
+/* UCX and libfabric load libibverbs, which prints a warning: DEATHS allows that. */
+CASE(no_locked_memory_for_libraries, .flags = NO_JOIN | NO_ADAPTER | DEATHS)
 {
 	with_locked_memory(0);
 }
@@ -121,7 +127,7 @@ CASE(little_locked_memory, .flags = NO_JOIN | NO_ADAPTER)
 
 static void need_small_pools(void)
 {
-	if (prefers("ofi") && strstr(getenv("KCOMM_OFI_PROVIDER") ?: "", "verbs"))
+	if (prefers("ofi") && over_an_adapter())
 		skip("libfabric locks 36 MiB for each endpoint");
 }
 
@@ -142,52 +148,77 @@ CASE(all_to_all_with_1024_descriptors, .ranks = { 64 }, .flags = NO_JOIN | NO_SA
 	OK(all_to_all(20 * KIB));
 }
 
-static void check_names_a_number(int error)
+static void limit_descriptors(rlim_t count)
 {
-	FAILS(error, -EMFILE, "descriptors");
-	CHECK(strpbrk(kcomm_last_error(), "123456789"));
+	struct rlimit limit;
+
+	OK(getrlimit(RLIMIT_NOFILE, &limit));
+	limit.rlim_cur = count;
+	OK(setrlimit(RLIMIT_NOFILE, &limit));
 }
 
-CASE(open_with_too_few_descriptors, .ranks = { 1 }, .flags = NO_JOIN | NO_ADAPTER | NO_SANITIZER)
+/* The number after those words. */
+static rlim_t limit_named(int error, const char *words)
+{
+	FAILS(error, -EMFILE, words);
+	return strtoul(strstr(kcomm_last_error(), words) + strlen(words), NULL, 10);
+}
+
+CASE(open_with_too_few_descriptors, .ranks = { 1 }, .flags = NO_JOIN | NO_FABRIC | NO_SANITIZER)
 {
 	size_t before = open_descriptors();
-	struct rlimit usual;
+	rlim_t usual = sysconf(_SC_OPEN_MAX);
 	int error = -1;
 
-	OK(getrlimit(RLIMIT_NOFILE, &usual));
 	for (rlim_t limit = 3; error; limit++) {
 		struct kcomm_ep *opened;
 
-		OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit, usual.rlim_max }));
+		limit_descriptors(limit);
 		error = kcomm_open(NULL, &opened);
 		if (error)
-			check_names_a_number(error);
+			EQ(limit_named(error, "limit of "), limit);
 		else
 			OK(kcomm_finalize(opened));
-		OK(setrlimit(RLIMIT_NOFILE, &usual));
+		limit_descriptors(usual);
 		EQ(open_descriptors(), before);
 	}
 }
 
-/* Rank 0 alone is short. It must get through or say so, and must not leave others hanging. */
+/* Rank 0 alone is short, and must not leave others hanging. The limit that it names will do. */
 CASE(job_with_too_few_descriptors, .ranks = { 16 }, .flags = NO_JOIN | SHM_ONLY | NO_SANITIZER,
      .env = { "KCOMM_LOG=off" })
 {
+	struct kcomm_ep *short_of_them;
 	int error;
 
 	if (rank == 0)
-		set_limit(RLIMIT_NOFILE, open_descriptors() + 16);
-	error = kcomm_init(ATTR(.linger_ns = -1), &ep);
-	if (error) {
-		if (rank == 0)
-			check_names_a_number(error);
-		ep = NULL;
-		return;
+		limit_descriptors(open_descriptors() + 16);
+	error = kcomm_init(NULL, &short_of_them);
+	if (rank == 0) {
+		limit_descriptors(limit_named(error, "ulimit -n "));
+	} else if (!error) {
+		EQ(kcomm_recv(short_of_them, 0, 0, NULL, 0, NULL), -ECONNRESET);
+		OK(kcomm_finalize(short_of_them));
 	}
-	error = all_to_all(8);
-	if (error && rank == 0)
-		check_names_a_number(error);
-	else if (error)
-		EQ(error, -ECONNRESET);
-	leave();
+	join();
+	OK(all_to_all(8));
+}
+
+CASE(descriptors_run_out_later, .ranks = { 5 }, .flags = NO_JOIN | NO_SANITIZER)
+{
+	join_unlinked();
+	if (rank == 0) {
+		rlim_t usual = sysconf(_SC_OPEN_MAX);
+		int lowest_free = dup(0), error;
+
+		OK(close(lowest_free));
+		limit_descriptors(lowest_free);
+		error = kcomm_send(ep, 1, 0, NULL, 0);
+		/* A link over verbs needs none. */
+		limit_descriptors(prefers("verbs") && !error ? usual :
+							       limit_named(error, "ulimit -n "));
+	}
+	meet_serving();
+	OK(all_to_all(LARGE));
+	await_links(ranks - 1);
 }

@@ -33,10 +33,11 @@ static void kill_victim(void)
 	await_exit(VICTIM);
 }
 
-CASE(before_first_contact, .ranks = { 3 }, .flags = DEATHS | VM)
+CASE(before_first_contact, .ranks = { 3 }, .flags = DEATHS | NO_JOIN | VM)
 {
 	struct kcomm_req req;
 
+	join_unlinked();
 	kill_victim();
 	if (rank == 0)
 		OK(kcomm_irecv(ep, VICTIM, 0, NULL, 0, &req));
@@ -52,6 +53,7 @@ CASE(before_first_contact, .ranks = { 3 }, .flags = DEATHS | VM)
 	EQ(kcomm_inject(ep, VICTIM, 0, NULL, 0), -ECONNRESET);
 	EQ(kcomm_am_inject(ep, VICTIM, 0, NULL, 0), -ECONNRESET);
 	others_go_on();
+	await_links(1);
 }
 
 CASE(wakes_a_sleeper, .ranks = { 3 }, .variants = PLAIN | BACKGROUND,
@@ -439,23 +441,31 @@ CASE(origin_in_mid_copy, .variants = PLAIN | ALLOC, .flags = DEATHS | VM)
 	OK(kcomm_mr_deregister(region.mr));
 }
 
-CASE(paused_is_not_dead)
+/* With its window full. tests/net and tests/verbs take their own links past the timeout. */
+CASE(paused_is_not_dead, .flags = NO_JOIN)
 {
+	int64_t pause_ns = scaled(over_a_library() ? 5 * SEC : 1200 * MSEC, 10 * SEC);
 	struct kcomm_req reqs[2];
 
+	if (over_a_library())
+		OK(setenv("KCOMM_LINK_TIMEOUT", "2s", 1));
+	join();
 	exchange(!rank, 8);
 	meet();
 	if (rank == VICTIM) {
 		await(0);
+		for (uint64_t tag = 0; tag < board[0]; tag++)
+			expect_pattern(0, tag, KCOMM_EAGER_LEN);
 		expect_pattern(0, 1000000, LARGE);
+		EQ(waiting(0, KCOMM_ANY_TAG), false);
 		OK(kcomm_send(ep, 0, 0, NULL, 0));
 		return;
 	}
 	pause_rank(VICTIM);
-	fill_queue(VICTIM, KCOMM_EAGER_LEN);
+	board[0] = fill_queue(VICTIM, KCOMM_EAGER_LEN);
 	isend_pattern(VICTIM, 1000000, LARGE, &reqs[0]);
 	OK(kcomm_irecv(ep, VICTIM, 0, NULL, 0, &reqs[1]));
-	EQ(kcomm_waitany(ep, reqs, 2, scaled(1200 * MSEC, 10 * SEC)), -ETIMEDOUT);
+	EQ(kcomm_waitany(ep, reqs, 2, pause_ns), -ETIMEDOUT);
 	resume_rank(VICTIM);
 	nudge(VICTIM);
 	WAITALL(reqs, 2);

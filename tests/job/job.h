@@ -43,8 +43,8 @@ enum {
 	NO_JOIN = 1 << 4, /* calls join() itself, or not at all */
 	NO_SANITIZER = 1 << 5, /* left out of sanitized builds, whose runtime would spoil it */
 	NETWORK = 1 << 6, /* builds a network, and runs only in that subset: see tests/net */
-	NO_ADAPTER =
-		1 << 7, /* left out over a fabric(), whose libraries and pool it would starve */
+	NO_FABRIC = 1 << 7, /* left out over a fabric(), whose libraries it would starve */
+	NO_ADAPTER = 1 << 8, /* left out over_an_adapter(), whose pools it would starve */
 };
 
 enum {
@@ -88,20 +88,26 @@ extern unsigned variant;
 
 /* kcomm_init() with the case's attr. */
 void join(void);
-/* The same, as nodes of 2, 1, 3, 1, 3... ranks: every fourth shares no memory. */
+/* The same, but over a fabric() the ranks are not connected ahead of the case. */
+void join_unlinked(void);
+/* Over a fabric(), waits until this rank has so many links, and the others have theirs. */
+void await_links(int count);
+/* As nodes of 2, 1, 3, 1, 3... ranks: every fourth has only the suite's network, or else tcp. */
+void join_both_ways(void);
+/* The same, but it skips the case if the suite has a network. */
 void join_mixed(void);
 /* kcomm_open(), for an endpoint that the other ranks can call even from other nodes. */
 struct kcomm_ep *open_to_ranks(const struct kcomm_attr *attr);
 /* Whether all ranks reach each other so. */
 bool over_shared_memory(void);
-/* The same, but over a fabric() the ranks are not connected ahead of the case. */
-void join_unlinked(void);
 /* Whether KCOMM_TRANSPORTS puts this one first. */
 bool prefers(const char *transport);
 /* That one, if it is verbs, ofi or ucx; or NULL. */
 const char *fabric(void);
 /* Whether it is ofi or ucx, whose libraries have descriptors and threads of their own. */
 bool over_a_library(void);
+/* Whether it is verbs, or ofi on that. */
+bool over_an_adapter(void);
 /* kcomm_finalize(), ahead of the end of the case. */
 int leave(void);
 /* The second if TEST_FULL=1. */

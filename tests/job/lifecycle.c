@@ -274,7 +274,7 @@ CASE(over_and_over, .ranks = { 3 }, .flags = NO_JOIN)
 	uint64_t random = rank;
 
 	for (int64_t i = 0, count = scaled(150, 10000); i < count; i++) {
-		join();
+		join_unlinked();
 		nap((int64_t)random_below(&random, 200 * USEC));
 		if (i % 4 == 1)
 			OK(kcomm_barrier(kcomm_world(ep)));

@@ -72,7 +72,7 @@ CASE(a_list_in_a_setting, .ranks = { 1 }, .flags = NO_JOIN)
 }
 
 /* Each refusal leaves the endpoint able to allocate what does fit. */
-CASE(allocations, .ranks = { 1 }, .flags = NO_SANITIZER | NO_ADAPTER)
+CASE(allocations, .ranks = { 1 }, .flags = NO_SANITIZER | NO_FABRIC)
 {
 	void *memory;
 

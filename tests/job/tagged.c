@@ -44,10 +44,21 @@ CASE(every_size, .ranks = { 2, 1, 3 }, .variants = PATHS | STREAMING, .flags = V
 
 CASE(every_small_size)
 {
-	uint8_t *out = buffer(600), *in = buffer(700);
+	uint8_t *out = buffer(800), *in = buffer(800);
 
-	for (size_t len = 0; len <= 520; len++)
+	for (size_t len = 0; len <= 660; len++)
 		pass(len, len, len % 2, out + len % 13, in + 1 + len % 11);
+}
+
+/* The thresholds that sizes[] has no close pair for are among these. */
+CASE(around_every_16k)
+{
+	uint8_t *out = buffer(129 * KIB), *in = buffer(129 * KIB);
+
+	for (size_t edge = 32 * KIB; edge <= 128 * KIB; edge += 16 * KIB)
+		for (size_t len = edge - 1; len <= edge + 1; len++)
+			for (int early = 0; early < 2; early++)
+				pass(len, len, early, out, in + 1);
 }
 
 CASE(receive_too_short, .ranks = { 2, 1 }, .variants = PATHS)
@@ -69,12 +80,17 @@ static size_t mixed_size(size_t i)
 	return i % 20 ? i % 40 : sizes[i / 20 % COUNT(sizes)];
 }
 
-/* All is posted while the receiver has yet to accept the connection. */
-CASE(one_tag_keeps_order, .variants = PATHS | SAFE)
+/* All is posted before the receiver accepts the connection; but one variant has a fabric's link. */
+CASE(one_tag_keeps_order, .variants = PATHS | SAFE, .flags = NO_JOIN)
 {
 	static struct kcomm_req reqs[1200];
-	uint8_t *buf = buffer(16 * MIB), *at = buf;
+	uint8_t *buf, *at;
 
+	if (variant == SAFE)
+		join();
+	else
+		join_unlinked();
+	at = buf = buffer(16 * MIB);
 	if (rank == 1)
 		await(0);
 	for (size_t i = 0; i < COUNT(reqs); at += mixed_size(i++)) {

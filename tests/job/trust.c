@@ -50,8 +50,12 @@ CASE(silence_holds_up_nobody, .flags = SHM_ONLY, .env = { "KCOMM_LOG=off" })
 	send_word(next, 0, 1);
 	EQ(recv_word(KCOMM_ANY_PEER, 0), 1);
 	exchange(!rank, LARGE);
-	for (size_t i = 0; i < COUNT(fds); i++)
+	for (size_t i = 0; i < COUNT(fds); i++) {
+		/* That takes some seconds. */
+		while (scaled(false, true) && !hung_up(fds[i]))
+			spin();
 		close(fds[i]);
+	}
 }
 
 /* Rank 1 writes to rank 0's endpoint, and must be turned away unseen. */

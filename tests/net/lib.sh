@@ -26,6 +26,12 @@ job_test() {
 	"${job_program:-tests/job/job-test}" "${@:2}" | sed -uE "s#^(ok|FAIL|skip) #&$1/#"
 }
 
+# full_sizes LABEL: with TEST_FULL=1, the cases whose point is more than 2 GiB, or 256 MiB unlocked.
+full_sizes() {
+	[[ ${TEST_FULL-} != 1 ]] || job_test "$1-full" large/huge{+alloc,_in_pieces+alloc,_coll} \
+		container/{no,little,usual}_locked
+}
+
 # job_suite LABEL [ARGUMENT...]: those cases; by default a subset, or with TEST_FULL=1 all of them.
 # The counts stay small: the large ones are there for the races of shared memory.
 job_suite() {

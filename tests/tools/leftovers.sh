@@ -6,6 +6,8 @@
 . "$(dirname "$0")/lib.sh"
 . "$top/tests/launch/isolate.sh"
 
+build=$PWD
+
 # Only zombies, which are up to whoever adopted them.
 all_ended() {
 	local pid
@@ -56,5 +58,31 @@ test_tcp() {
 	KCOMM_TRANSPORTS=tcp in_namespaces
 }
 
-isolate "$@" || skip "no network namespace can be made"
+# The libraries are slow to start.
+if [[ ${TEST_FULL-} == 1 ]]; then
+	test_ofi() {
+		[[ -e $build/kcomm-ofi.la ]] || skip "built without the ofi plug-in"
+		KCOMM_TRANSPORTS=ofi KCOMM_OFI_PROVIDER='tcp;ofi_rxm' in_namespaces
+	}
+
+	test_ucx() {
+		[[ -e $build/kcomm-ucx.la ]] || skip "built without the ucx plug-in"
+		unset UCX_TLS # from isolate.sh
+		KCOMM_TRANSPORTS=ucx in_namespaces
+	}
+fi
+
+# Soft-RoCE works in the first network namespace only, so tests/verbs/run.sh asks for this alone.
+if [[ ${1-} == verbs ]]; then
+	test_verbs() {
+		KCOMM_TRANSPORTS=verbs in_namespaces
+	}
+
+	nothing_listens() {
+		! grep -qs kcomm /proc/net/unix &&
+			! PATH=$PATH:/usr/sbin rdma resource show | grep -qE '(cm_id|mr|ctx) [1-9]'
+	}
+else
+	isolate "$@" || skip "no network namespace can be made"
+fi
 run_cases "$@"

@@ -17,6 +17,7 @@ static void black_hole(const char *verb)
 /* Rank 0 is sending, and rank 1 only waits. */
 CASE(fails_both_sides, .flags = NO_JOIN | DEATHS, .env = { SHORT_TIMEOUT })
 {
+	struct kcomm_req req;
 	int error;
 
 	if (geteuid())
@@ -24,7 +25,11 @@ CASE(fails_both_sides, .flags = NO_JOIN | DEATHS, .env = { SHORT_TIMEOUT })
 	join_and_link();
 	black_hole("add");
 	meet();
-	error = rank ? kcomm_recv(ep, 0, 0, NULL, 0, NULL) : kcomm_send(ep, 1, 0, buffer(BIG), BIG);
+	if (rank)
+		OK(kcomm_irecv(ep, 0, 0, NULL, 0, &req));
+	else
+		isend_pattern(1, 0, BIG, &req);
+	error = kcomm_wait(ep, &req, 12 * SEC); /* the default timeout would take longer */
 	meet();
 	black_hole("delete");
 	FAILS(error, -ECONNRESET, "KCOMM_LINK_TIMEOUT");

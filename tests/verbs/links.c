@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Links: making them, choosing them, holding senders back, and ending them. */
+#include <arpa/inet.h>
 #include <poll.h>
+#include <rdma/rdma_cma.h>
 #include <sys/resource.h>
 
 #include "verbs.h"
@@ -42,6 +44,23 @@ CASE(dials_cross, .flags = NO_JOIN | VM)
 	WAITALL(reqs, 2);
 	EQ(counted("verbs_links"), 1);
 	EQ(counted("peers_lost"), 0);
+}
+
+/* Each round leaves after more turns of progress, so at every step of a dial. */
+CASE(finalize_while_dialling, .flags = NO_JOIN, .env = { "KCOMM_LOG=off" })
+{
+	for (int round = 0; round < 12; round++) {
+		struct kcomm_req req;
+
+		join_over_verbs();
+		OK(kcomm_irecv(ep, !rank, 0, NULL, 0, &req));
+		for (int turn = 0; turn < round + rank; turn++) {
+			nap(5 * MSEC);
+			GE(kcomm_progress(ep), 0);
+		}
+		OK(leave());
+		CHECK(req.status.error == -ECANCELED || req.status.error == -ECONNRESET);
+	}
 }
 
 CASE(a_stopped_receiver_holds_up_nobody, .ranks = { 3 }, .flags = NO_JOIN, .env = { FEW_RECEIVES })
@@ -166,6 +185,59 @@ CASE(junk_closes_that_link_only, .ranks = { 6 }, .flags = NO_JOIN | DEATHS)
 		FAILS(kcomm_recv(ep, from, 0, NULL, 0, NULL), -ECONNRESET, "malformed");
 	}
 	exchange(!rank, BIG);
+}
+
+/* Meanwhile the endpoint answers. */
+static void expect_event(struct rdma_event_channel *channel, enum rdma_cm_event_type type)
+{
+	struct rdma_cm_event *event;
+
+	PROGRESS_UNTIL(poll(&(struct pollfd){ .fd = channel->fd, .events = POLLIN }, 1, 0));
+	OK(rdma_get_cm_event(channel, &event));
+	EQ(event->event, type);
+	OK(rdma_ack_cm_event(event));
+}
+
+/* Rank 0 calls its own endpoint, from rank 1's adapter. */
+static void call_with_junk(uint8_t len)
+{
+	struct sockaddr_in from = { AF_INET, .sin_addr.s_addr = inet_addr("192.0.2.2") };
+	struct sockaddr_in to = { AF_INET, .sin_addr.s_addr = inet_addr("192.0.2.1") };
+	struct rdma_event_channel *channel = rdma_create_event_channel();
+	uint8_t address[KCOMM_ADDRESS_LEN], junk[UINT8_MAX];
+	struct rdma_cm_id *id;
+	uint16_t port;
+
+	OK(kcomm_address(ep, address));
+	memcpy(&port, address + 4, sizeof(port));
+	to.sin_port = htons(port);
+	CHECK(channel);
+	OK(rdma_create_id(channel, &id, NULL, RDMA_PS_TCP));
+	OK(rdma_resolve_addr(id, (struct sockaddr *)&from, (struct sockaddr *)&to, 60000));
+	expect_event(channel, RDMA_CM_EVENT_ADDR_RESOLVED);
+	OK(rdma_resolve_route(id, 60000));
+	expect_event(channel, RDMA_CM_EVENT_ROUTE_RESOLVED);
+	OK(rdma_connect(id, &(struct rdma_conn_param){ .private_data = fill(junk, len, len),
+						       .private_data_len = len,
+						       .qp_num = 1000 + len }));
+	expect_event(channel, RDMA_CM_EVENT_REJECTED);
+	OK(rdma_destroy_id(id));
+	rdma_destroy_event_channel(channel);
+}
+
+/* A request that says nothing, one that is cut short, and the longest. */
+CASE(junk_calls_are_refused, .flags = NO_JOIN, .attr = { .on_peer = record_peer })
+{
+	static const uint8_t lens[] = { 0, 9, 56 };
+
+	join_over_verbs();
+	for (size_t i = 0; rank == 0 && i < COUNT(lens); i++) {
+		call_with_junk(lens[i]);
+		EQ(counted("refused_links"), i + 1);
+	}
+	meet();
+	exchange(!rank, BIG);
+	EQ(peer_log.counts[KCOMM_PEER_JOINED] + peer_log.counts[KCOMM_PEER_DIED], 0);
 }
 
 static void fall_back_to_tcp(void)

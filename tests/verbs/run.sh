@@ -30,6 +30,7 @@ if [ "$1" = all ]; then
 	unset TEST_FULL
 	run tester require tests/verbs/verbs-test --timeout 600 links/ paths/
 	run root require tests/verbs/verbs-test --timeout 600 cut/
+	run root require "$(dirname "$0")/../tools/leftovers.sh" verbs
 	run tester require tests/job/job-test --timeout 600 --once
 	run tester off tests/job/job-test --timeout 600 --subset vm
 else

@@ -76,6 +76,12 @@ bool over_a_library(void)
 	return prefers("ofi") || prefers("ucx");
 }
 
+bool over_an_adapter(void)
+{
+	return prefers("verbs") ||
+	       (prefers("ofi") && strstr(getenv("KCOMM_OFI_PROVIDER") ?: "", "verbs"));
+}
+
 bool over_shared_memory(void)
 {
 	return !getenv(NODES_VARIABLE) && prefers("shm");
@@ -89,7 +95,9 @@ static bool selected(const struct job *job)
 		return false;
 	if (job->test->flags & SHM_ONLY && !over_shared_memory())
 		return false;
-	if (job->test->flags & NO_ADAPTER && fabric())
+	if (job->test->flags & NO_FABRIC && fabric())
+		return false;
+	if (job->test->flags & NO_ADAPTER && over_an_adapter())
 		return false;
 	if (job->test->flags & NO_SANITIZER && SANITIZED)
 		return false;

@@ -85,20 +85,29 @@ void skip(const char *why)
 	_exit(0);
 }
 
+void await_links(int count)
+{
+	char links[32];
+
+	if (!fabric())
+		return;
+	snprintf(links, sizeof(links), "%s_links", fabric());
+	PROGRESS_UNTIL(counted(links) == (uint64_t)count);
+	meet_serving();
+}
+
 /*
  * No packet goes over verbs until both sides have driven progress, but many cases send to a rank
  * that stays out of the library. And over ofi and ucx a short case would run on TCP alone. A probe
  * makes the link, and no message.
  */
-static void link_all(void)
+static void link_all(int count)
 {
-	char links[32];
-
-	snprintf(links, sizeof(links), "%s_links", fabric());
+	if (!fabric() || ranks > LINKED_RANKS_MAX)
+		return;
 	for (int i = rank + 1; i < ranks; i++)
 		waiting(i, 0);
-	PROGRESS_UNTIL(counted(links) == (uint64_t)ranks - 1);
-	meet_serving();
+	await_links(count);
 }
 
 void join_unlinked(void)
@@ -116,8 +125,28 @@ void join_unlinked(void)
 void join(void)
 {
 	join_unlinked();
-	if (fabric() && ranks <= LINKED_RANKS_MAX)
-		link_all();
+	link_all(ranks - 1);
+}
+
+void join_both_ways(void)
+{
+	const char *network = fabric() ?: "tcp";
+	bool apart = rank % 4 == 2;
+	char transports[16];
+
+	snprintf(transports, sizeof(transports), "%s%s", apart ? "" : "shm,", network);
+	OK(setenv("KCOMM_TRANSPORTS", transports, 1));
+	join_unlinked();
+	if (strcmp(network, "tcp") != 0)
+		OK(setenv("KCOMM_TRANSPORTS", network, 1)); /* for fabric() */
+	link_all(apart ? ranks - 1 : (ranks + 1) / 4);
+}
+
+void join_mixed(void)
+{
+	if (getenv("KCOMM_TRANSPORTS"))
+		skip("it chooses its own transports");
+	join_both_ways();
 }
 
 struct kcomm_ep *open_to_ranks(const struct kcomm_attr *given)

@@ -172,12 +172,3 @@ void record_peer(struct kcomm_ep *at, int peer, enum kcomm_peer_event event, voi
 	peer_log.counts[event]++;
 	peer_log.peer = peer;
 }
-
-void join_mixed(void)
-{
-	if (getenv("KCOMM_TRANSPORTS"))
-		skip("it chooses its own transports");
-	if (rank % 4 == 2)
-		setenv("KCOMM_TRANSPORTS", "tcp", 1);
-	join();
-}
