@@ -150,9 +150,7 @@ static int check_lengths(const struct fi_msg_rma *msg, size_t total, uint64_t fl
 	if (!msg->rma_iov_count || room < total)
 		return kf_fail(-FI_EINVAL, "the remote ranges have %zu bytes, and the buffer %zu",
 			       room, total);
-	if (flags & FI_INJECT && total > KCOMM_EAGER_LEN)
-		return kf_fail(-FI_EMSGSIZE, "%zu bytes are more than inject_size", total);
-	return 0;
+	return kf_check_inject(flags, total);
 }
 
 static ssize_t transfer(struct fid_ep *fid, uint64_t way, const struct fi_msg_rma *msg,

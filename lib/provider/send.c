@@ -14,8 +14,10 @@ kf_inline int post(struct kf_ep *ep, uint64_t kind, const struct fi_msg_tagged *
 {
 	struct kcomm_op *send = &ep->send;
 	struct kf_op *op;
-	int err;
+	int err = kf_check_inject(flags, kf_iov_len(msg->msg_iov, msg->iov_count));
 
+	if (unlikely(err))
+		return err;
 	send->peer = kf_peer(ep, msg->addr);
 	if (unlikely(send->peer < 0))
 		return send->peer;

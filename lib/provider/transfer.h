@@ -78,6 +78,14 @@ kf_inline uint64_t kf_tx_defaults(const struct kf_ep *ep, size_t len)
 	return ep->tx_flags & KF_TX_DEFAULTS & ~(len > KCOMM_EAGER_LEN ? FI_INJECT : 0);
 }
 
+kf_inline int kf_check_inject(uint64_t flags, size_t len)
+{
+	if (unlikely(flags & FI_INJECT && len > KCOMM_EAGER_LEN))
+		return kf_fail(-FI_EMSGSIZE, "%zu bytes are more than inject_size, which is %d",
+			       len, KCOMM_EAGER_LEN);
+	return 0;
+}
+
 /* ---- order.c ---- */
 
 int kf_order_open(struct kf_ep *ep);

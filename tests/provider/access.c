@@ -62,6 +62,25 @@ TEST(rma, ranges_split_vectors_and_data_comes_last)
 		EQ(expect(b->rx, NULL).data, i);
 }
 
+TEST(rma, every_inject_ends_at_inject_size)
+{
+	struct iovec halves[] = { { zeros(4097), 2048 }, { zeros(4097), 2049 } };
+	struct fi_msg msg = { halves, NULL, 2, B, NULL, 0 };
+	char *out = pattern(4097, 1), *memory;
+
+	open_sides((struct wishes){ 0 });
+	memory = expose(4097, BOTH, 0);
+	EQ(fi_inject(a->ep, out, 4097, B), -FI_EMSGSIZE);
+	EQ(fi_tinject(a->ep, out, 4097, B, 0), -FI_EMSGSIZE);
+	EQ(fi_sendmsg(a->ep, &msg, FI_INJECT), -FI_EMSGSIZE);
+	EQ(fi_inject_write(a->ep, out, 4097, B, 0, KEY), -FI_EMSGSIZE);
+	POST(fi_inject(a->ep, out, 4096, B));
+	POST(fi_inject_write(a->ep, out, 4096, B, 0, KEY));
+	while (fi_cntr_read(a->sent) < 2)
+		drive();
+	CU_ASSERT(has_pattern(memory, 4096, 1) && !memory[4096]);
+}
+
 TEST(rma, keys_guard_their_regions)
 {
 	struct fid_mr *again;
