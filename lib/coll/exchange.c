@@ -54,9 +54,9 @@ static size_t put_piece(char *to, struct kc_buffer block, size_t at, size_t piec
 	size_t len = at < block.len ? kc_min(block.len - at, piece_len) : 0;
 
 	if (stores == KC_STREAMING && len)
-		kc_copy_streaming(to, block.base + at, len);
+		kc_copy_streaming(to, kc_at(block.base, at), len);
 	else
-		kc_copy(to, block.base + at, len);
+		kc_copy(to, kc_at(block.base, at), len);
 	return len;
 }
 
@@ -179,12 +179,12 @@ static void use_pieces(struct kc_local *local, const struct kc_exchange *exchang
 	size_t len = kc_min(carried(exchange, block) - at, exchange->piece_len);
 
 	if (exchange->how & KC_FOLDS)
-		kc_fold(exchange->reducer, block.base + at, local->sources, count_givers(exchange),
-			len);
+		kc_fold(exchange->reducer, kc_at(block.base, at), local->sources,
+			count_givers(exchange), len);
 	else if (outgrows_caches(local, exchange))
-		kc_copy_streaming(block.base + at, piece, len);
+		kc_copy_streaming(kc_at(block.base, at), piece, len);
 	else
-		kc_copy(block.base + at, piece, len);
+		kc_copy(kc_at(block.base, at), piece, len);
 }
 
 static int take_from(struct kcomm_group *group, const struct kc_exchange *exchange, int giver)
@@ -197,7 +197,9 @@ static int take_from(struct kcomm_group *group, const struct kc_exchange *exchan
 	if (at && at >= block.len)
 		return 0;
 	if (giver == local->window.self) {
-		piece = kc_block_at(&exchange->in, exchange->how & KC_DEALS ? giver : 0).base + at;
+		int index = exchange->how & KC_DEALS ? giver : 0;
+
+		piece = kc_at(kc_block_at(&exchange->in, index).base, at);
 	} else {
 		if (kc_rounds_given(local, giver) <= exchange->taken)
 			return kc_await(group, local->first + giver);
@@ -207,7 +209,7 @@ static int take_from(struct kcomm_group *group, const struct kc_exchange *exchan
 	}
 	if (exchange->how & KC_FOLDS)
 		local->sources[giver - exchange->givers.first] = piece;
-	else if (piece != block.base + at)
+	else if (piece != kc_at(block.base, at))
 		use_pieces(local, exchange, block, piece);
 	return 0;
 }

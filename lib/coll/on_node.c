@@ -96,8 +96,8 @@ static void plan_reduction(struct kcomm_group *group, const struct kc_op *op, in
 	struct kc_span segment = kc_plan_segment(group, op->in.len, most);
 
 	kc_plan_node_reduce(group, kc_node_ranks(group), to,
-			    kc_buffer_of(op->in.base + segment.offset, segment.len),
-			    op->out.base + segment.offset);
+			    kc_buffer_of(kc_at(op->in.base, segment.offset), segment.len),
+			    kc_at(op->out.base, segment.offset));
 }
 
 /* Every kind is one exchange, unless it is a long reduction or scatter. */

@@ -64,6 +64,12 @@ int kc_op_describe(struct kc_op *op, const struct kcomm_group *group,
 		   const struct kcomm_coll *coll);
 void kc_op_release(struct kc_op *op);
 
+/* A buffer that is empty, or unused on this rank, may be NULL, to which C lets nothing be added. */
+kc_inline char *kc_at(const char *base, size_t offset)
+{
+	return (char *)((uintptr_t)base + offset);
+}
+
 kc_inline struct kc_buffer kc_buffer_of(const void *base, size_t len)
 {
 	return (struct kc_buffer){ (char *)base, len, NULL };
@@ -72,9 +78,9 @@ kc_inline struct kc_buffer kc_buffer_of(const void *base, size_t len)
 kc_inline struct kc_buffer kc_block_at(const struct kc_buffer *blocks, int index)
 {
 	if (unlikely(blocks->spans))
-		return kc_buffer_of(blocks->base + blocks->spans[index].offset,
+		return kc_buffer_of(kc_at(blocks->base, blocks->spans[index].offset),
 				    blocks->spans[index].len);
-	return kc_buffer_of(blocks->base + index * blocks->len, blocks->len);
+	return kc_buffer_of(kc_at(blocks->base, index * blocks->len), blocks->len);
 }
 
 /* Those from this one on. */
@@ -90,7 +96,7 @@ kc_inline struct kc_buffer kc_blocks_between(const struct kc_buffer *blocks, int
 {
 	struct kc_buffer start = kc_block_at(blocks, first), last = kc_block_at(blocks, end - 1);
 
-	return kc_buffer_of(start.base, last.base + last.len - start.base);
+	return kc_buffer_of(start.base, kc_at(last.base, last.len) - start.base);
 }
 
 kc_inline uint64_t kc_mix(uint64_t hash, uint64_t word)

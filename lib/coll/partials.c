@@ -47,7 +47,7 @@ static bool is_one_piece(const struct reduction *sum, struct kc_range ranks)
 
 static struct kc_buffer part_of(const char *base, struct kc_span span)
 {
-	return kc_buffer_of(base + span.offset, span.len);
+	return kc_buffer_of(kc_at(base, span.offset), span.len);
 }
 
 static int free_scratch(const struct reduction *sum)
@@ -84,7 +84,8 @@ static void join_pair(struct reduction *sum, struct partial *pair, struct kc_ran
 		if (other != pair && other != pair + 1 && !other->scratch)
 			joined = (struct partial){ ranks, pair->base, pair->scratch };
 	kc_plan_fold(sum->team->group, part_of(joined.base, sum->share),
-		     pair[0].base + sum->share.offset, pair[1].base + sum->share.offset);
+		     kc_at(pair[0].base, sum->share.offset),
+		     kc_at(pair[1].base, sum->share.offset));
 	*pair = joined;
 	sum->count--;
 	memmove(pair + 1, pair + 2, (sum->partials + sum->count - (pair + 1)) * sizeof(*pair));
@@ -258,7 +259,7 @@ static void keep_own_part(struct kcomm_group *group, const struct kc_op *op, str
 	size_t end = kc_min(own + op->out.len, segment.offset + segment.len);
 
 	if (start < end)
-		kc_plan_copy(group, kc_buffer_of(op->out.base + (start - own), end - start),
+		kc_plan_copy(group, kc_buffer_of(kc_at(op->out.base, start - own), end - start),
 			     result + (start - segment.offset));
 }
 

@@ -96,7 +96,7 @@ kc_inline void give(const struct step *step, struct kc_round layout, char *to)
 	for (int rank = 0; step->deals && rank < group->size; rank++)
 		if (rank != group->rank)
 			kc_copy(to + kc_piece_offset(layout, group->rank, rank),
-				step->in + rank * step->len, step->len);
+				kc_at(step->in, rank * step->len), step->len);
 	kc_publish(group, layout, 0, step->len);
 }
 
@@ -104,8 +104,8 @@ kc_inline bool take_from(const struct step *step, struct kc_round layout, bool f
 {
 	struct kcomm_group *group = step->group;
 	const struct kc_cell *cell = kc_cell_of(&group->local, giver);
-	char *to = step->out + (step->from == KC_ALL ? giver * step->len : 0);
-	const char *piece = step->in + (step->deals ? giver * step->len : 0);
+	char *to = kc_at(step->out, step->from == KC_ALL ? giver * step->len : 0);
+	const char *piece = kc_at(step->in, step->deals ? giver * step->len : 0);
 
 	if (giver != group->rank) {
 		for (unsigned looks = 0; kc_load_acquire(&cell->phase) != group->local.phase;
