@@ -273,8 +273,14 @@ CASE(failures_after_their_groups, .flags = NO_SANITIZER)
 	check_usable(kcomm_world(ep));
 }
 
+static void note_limit(enum kcomm_log_level level, const char *line, void *named)
+{
+	*(bool *)named |= level == KCOMM_LOG_ERROR && strstr(line, "limit of 16512 reports");
+}
+
 CASE(too_many_failures_ahead, .flags = DEATHS | NO_SANITIZER)
 {
+	static bool named;
 	struct kcomm_req req;
 
 	if (rank == VICTIM) {
@@ -283,8 +289,11 @@ CASE(too_many_failures_ahead, .flags = DEATHS | NO_SANITIZER)
 		serve(0);
 		return;
 	}
+	kcomm_log_set_hook(note_limit, &named);
+	kcomm_log_set_level(KCOMM_LOG_ERROR);
 	OK(kcomm_irecv(ep, VICTIM, 0, NULL, 0, &req));
 	EQ(kcomm_wait(ep, &req, FOREVER), -ECONNRESET);
+	CHECK(named);
 	FAILS(kcomm_barrier(group_without(-1)), -ECONNRESET, "rank 1 ");
 	nudge(VICTIM);
 }
