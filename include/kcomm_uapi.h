@@ -305,6 +305,7 @@ struct kcdev_poll {
 
 #define KCDEV_GENL_NAME "kcomm"
 #define KCDEV_GENL_VERSION 1
+#define KCDEV_MAX_SUBSCRIBERS 16 /* sockets of one user; more is -EDQUOT */
 
 enum kcdev_genl_command {
 	KCDEV_GENL_UNSPEC,

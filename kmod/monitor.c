@@ -8,7 +8,6 @@
 
 #include "internal.h"
 
-#define SUBSCRIBERS_PER_USER 16
 #define EVENT_ROOM 128
 
 struct kcomm_subscriber {
@@ -40,7 +39,7 @@ static int check_room(const struct kcomm_subscriber *new)
 			return -EALREADY;
 		count += uid_eq(subscriber->cred->euid, new->cred->euid);
 	}
-	return count < SUBSCRIBERS_PER_USER ? 0 : -EDQUOT;
+	return count < KCDEV_MAX_SUBSCRIBERS ? 0 : -EDQUOT;
 }
 
 static void free_subscriber(struct kcomm_subscriber *subscriber)

@@ -53,7 +53,7 @@ options that it takes.
 	Your use of the module's limits.
 
 *monitor*
-	The module's events, as they happen.
+	The module's events, as they happen. A user may run 16 of these at once.
 
 *config*
 	The settings, and their values in this environment.

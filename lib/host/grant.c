@@ -95,6 +95,9 @@ static kc_cold int fail_pin(struct kc_grants *grants, int err, size_t len)
 {
 	uint64_t used, limit;
 
+	if (len > KCDEV_MAX_REGION)
+		return kc_fail(err, "cannot pin %zu bytes: the most for one region is %llu GiB",
+			       len, KCDEV_MAX_REGION >> 30);
 	switch (err) {
 	case -EDQUOT:
 		kc_pin_limit(grants, &used, &limit);

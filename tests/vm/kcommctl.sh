@@ -73,4 +73,16 @@ test_monitor_follows_contexts() {
 	has events '^[-0-9T:.]+Z context-opened pid=[1-9][0-9]* uid=0 context=[1-9][0-9]*$'
 }
 
+if [[ ${TEST_FULL-} == 1 ]]; then
+	test_a_monitor_too_many_is_told_the_limit() {
+		: >notices
+		for count in {1..16}; do
+			"${tester[@]}" kcommctl monitor >/dev/null 2>>notices &
+			eventually lines notices "$count"
+		done
+		exits 1 "${tester[@]}" kcommctl monitor
+		has err 'only 16 monitors'
+	}
+fi
+
 run_cases "$@"

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "host/grant.h"
 #include "side.h"
 
 #define PARAMETERS "/sys/module/kcomm/parameters/"
@@ -192,6 +193,127 @@ TEST(root, each_users_caps_bind)
 	with_cap(PARAMETERS "user_links", "2", fill_links);
 	with_cap(PARAMETERS "user_notes", "1", fill_notes);
 	with_cap(PARAMETERS "user_queue_mb", "1", fill_queues);
+}
+
+static struct kcomm_ep *open_endpoint(void)
+{
+	struct kcomm_ep *ep;
+
+	OK(kcomm_open(NULL, &ep));
+	return ep;
+}
+
+static uint64_t stat_of(struct kcomm_ep *ep, const char *name)
+{
+	uint64_t value;
+
+	OK(kcomm_stat(ep, name, &value));
+	return value;
+}
+
+/* Returns the sender, once its word has reached a second endpoint. */
+static struct kcomm_ep *pass_a_word(void)
+{
+	struct kcomm_ep *from = open_endpoint(), *to = open_endpoint();
+	uint8_t address[KCOMM_ADDRESS_LEN];
+	struct kcomm_req req;
+	char word[5] = "";
+
+	OK(kcomm_peer_address(to, 0, address));
+	OK(kcomm_irecv(to, KCOMM_ANY_PEER, 0, word, sizeof(word), &req));
+	OK(kcomm_inject(from, OK(kcomm_peer_add(from, address)), 0, "word", sizeof(word)));
+	EVENTUALLY(kcomm_progress(from) >= 0 && kcomm_progress(to) >= 0 && kcomm_done(&req));
+	EXPECT(!strcmp(word, "word"));
+	return from;
+}
+
+static void pass_contexts(struct context *context)
+{
+	struct kcomm_ep *ep = pass_a_word();
+
+	EXPECT(stat_of(ep, "portable_links") && !stat_of(ep, "module_links"));
+	setenv("KCOMM_MODULE", "require", 1);
+	EXPECT_EQ(kcomm_open(NULL, &ep), -EDQUOT);
+	EXPECT(strstr(kcomm_last_error(), "user_contexts"));
+}
+
+static void pass_links(struct context *context)
+{
+	struct kcomm_ep *ep;
+
+	OK(connect_to(context, context));
+	ep = pass_a_word();
+	EXPECT(stat_of(ep, "portable_links") && stat_of(ep, "fallbacks"));
+	EXPECT_EQ(used(KCDEV_LIMIT_CONTEXTS), 3);
+}
+
+static void pass_queues(struct context *context)
+{
+	struct kcomm_ep *ep;
+
+	OK(CALL(context, SEGMENT, segment, .len = KC_MIB));
+	ep = pass_a_word();
+	EXPECT(stat_of(ep, "module_links") && !stat_of(ep, "portable_links"));
+	EXPECT_EQ(stat_of(ep, "fallbacks"), 2); /* its home and its ring */
+}
+
+TEST(root, the_library_goes_on_past_each_cap)
+{
+	setenv("KCOMM_MODULE", "auto", 1);
+	setenv("KCOMM_TRANSPORTS", "shm", 1);
+	with_cap(PARAMETERS "user_contexts", "2", pass_contexts);
+	with_cap(PARAMETERS "user_links", "1", pass_links);
+	with_cap(PARAMETERS "user_queue_mb", "1", pass_queues);
+}
+
+TEST(user, a_region_has_a_limit_of_bytes)
+{
+	size_t len = KCDEV_MAX_REGION + 1;
+	void *memory = map_file(-1, len, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS);
+	struct kcomm_ep *ep = open_endpoint();
+	struct kcomm_mr *mr;
+
+	ASSERT_FAILS(kcomm_mr_register(ep, memory, len, KCOMM_REMOTE_READ | KCOMM_PIN, &mr),
+		     -EINVAL, "64 GiB");
+	OK(kcomm_mr_register(ep, memory, len, KCOMM_REMOTE_READ, &mr));
+}
+
+TEST(full, a_context_has_a_limit_of_links)
+{
+	struct context late = open_context(), target;
+	struct kc_link *link;
+	struct side side;
+	struct kc_host_name name;
+
+	open_side(&side);
+	target = open_context();
+	name.context = target.id;
+	memcpy(name.secret, target.secret, sizeof(name.secret));
+	for (int i = 0; i < KCDEV_MAX_LINKS; i++)
+		OK(side.ops->connect(side.host, &name, &link));
+	ASSERT_FAILS(side.ops->connect(side.host, &name, &link), -ENOSPC, "65536 links");
+	EXPECT_EQ(connect_to(&late, &target), -EAGAIN);
+	OK(CALL(&target, DISCONNECT, link, .link = await_event(&target, KCDEV_LINK_NEW)));
+	OK(connect_to(&late, &target));
+}
+
+TEST(full, a_context_has_a_limit_of_handles)
+{
+	void *page = map_anonymous(PAGE, MAP_PRIVATE);
+	struct kc_grants *grants;
+	struct context raw = { 0 };
+	struct kc_pin pin, more;
+	struct side side;
+
+	open_side(&side);
+	raw.fd = side.host->fd;
+	OK(kc_grants_open(side.host, &grants));
+	for (int i = 0; i < KCDEV_MAX_HANDLES; i++)
+		OK(i % 1000 ? try_attach(&raw, pin.grant) : kc_pin(grants, page, PAGE, RW, &pin));
+	EXPECT_EQ(try_attach(&raw, pin.grant), -ENOSPC);
+	ASSERT_FAILS(kc_pin(grants, page, PAGE, RW, &more), -ENOSPC, "16384 regions");
+	kc_unpin(grants, &pin);
+	OK(kc_pin(grants, page, PAGE, RW, &more));
 }
 
 TEST(user, a_region_has_a_limit_of_holders)

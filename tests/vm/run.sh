@@ -11,6 +11,9 @@ program=$1/tests/vm/module-test
 status=0
 setpriv --reuid tester --regid tester --init-groups "$program" 'user.*' || status=1
 "$program" 'root.*' || status=1
+if [ "${TEST_FULL-}" = 1 ]; then
+	"$program" 'full.*' || status=1
+fi
 if [ -e /sys/kernel/debug/failslab ]; then
 	"$program" 'faults.*' || status=1
 else

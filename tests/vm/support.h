@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What the module's tests share. They use the unit tests' runner, in three suites that run.sh
- * starts apart: "user", "root", and "faults", which needs a kernel with fault injection.
+ * What the module's tests share. They use the unit tests' runner, in suites that run.sh starts
+ * apart: "user", "root", the slow "full", and "faults", which needs a kernel with fault injection.
  */
 #ifndef KC_TESTS_VM_SUPPORT_H
 #define KC_TESTS_VM_SUPPORT_H

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* kcommctl monitor: the module's events, from generic netlink. */
+#include <errno.h>
 #include <inttypes.h>
 #include <netlink/genl/ctrl.h>
 #include <netlink/genl/genl.h>
@@ -120,6 +121,15 @@ static void check(int result, const char *what)
 		errx(EXIT_FAILURE, "cannot %s: %s", what, nl_geterror(result));
 }
 
+/* libnl has no code of its own for this one. */
+static int on_error(struct sockaddr_nl *from, struct nlmsgerr *answer, void *argument)
+{
+	if (answer->error == -EDQUOT)
+		errx(EXIT_FAILURE, "a user may run only %d monitors at once",
+		     KCDEV_MAX_SUBSCRIBERS);
+	return NL_STOP;
+}
+
 static void subscribe(struct nl_sock *socket, struct monitor *monitor)
 {
 	check(genl_connect(socket), "open a netlink socket");
@@ -131,6 +141,7 @@ static void subscribe(struct nl_sock *socket, struct monitor *monitor)
 	nl_socket_set_buffer_size(socket, BUFFER_LEN, 0);
 	nl_socket_disable_seq_check(socket);
 	nl_socket_modify_cb(socket, NL_CB_VALID, NL_CB_CUSTOM, on_message, monitor);
+	nl_socket_modify_err_cb(socket, NL_CB_CUSTOM, on_error, NULL);
 	check(genl_send_simple(socket, monitor->family, KCDEV_GENL_SUBSCRIBE, KCDEV_GENL_VERSION,
 			       0),
 	      "subscribe");
