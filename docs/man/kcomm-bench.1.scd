@@ -24,9 +24,10 @@ to cross between them. Compare only rows of the same placement.
 
 *-s*, *--sizes* _LIST_
 	Sizes such as 8,4k,1M. A range such as 8-16M doubles at each step.
+	There may be 64 sizes, each of up to 1G.
 
 *-n*, *--samples* _N_
-	Samples for each row. The default is 7.
+	Samples for each row: up to 1000. The default is 7.
 
 *-t*, *--time* _TIME_
 	The length of a sample. The default is 20ms.

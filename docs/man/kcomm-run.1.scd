@@ -26,7 +26,9 @@ follows after the grace time. SIGUSR1 and SIGUSR2 are passed to the ranks.
 # OPTIONS
 
 *-n*, *-np*, *--ranks* _N_
-	How many ranks to start.
+	How many ranks to start: up to 65536. Each is a process, which counts
+	against *ulimit -u*, and takes three of the launcher's descriptors, which
+	count against *ulimit -Hn*. Past either, the status is 125.
 
 *-k*, *--keep-going*
 	Let the other ranks run on when one fails.

@@ -91,7 +91,8 @@ static int refill(struct kc_pmi_wire *wire)
 	memmove(wire->input, wire->input + wire->start, wire->end);
 	wire->start = 0;
 	if (wire->end == sizeof(wire->input))
-		return kc_fail(-EPROTO, "the launcher sent a line too long to be PMI-1");
+		return kc_fail(-EPROTO, "the launcher sent a PMI-1 line of over %zu bytes",
+			       sizeof(wire->input));
 	got = recv(wire->fd, wire->input + wire->end, sizeof(wire->input) - wire->end, 0);
 	if (got <= 0)
 		return stalled(wire, got, POLLIN);
@@ -141,7 +142,8 @@ int kc_pmi_wire_call(struct kc_pmi_wire *wire, const char *expected, const char 
 	len = vsnprintf(request, sizeof(request), format, args);
 	va_end(args);
 	if (len + 1 >= sizeof(request))
-		return kc_fail(-EMSGSIZE, "a request to the launcher is too long for PMI-1");
+		return kc_fail(-EMSGSIZE, "a PMI-1 request has %zu bytes, and must have under %zu",
+			       len + 1, sizeof(request));
 	request[len++] = '\n';
 
 	err = send_all(wire, request, len);

@@ -35,6 +35,16 @@ int kcomm_stat(struct kcomm_ep *ep, const char *name, uint64_t *value)
 	return kc_leave(ep, kc_fail(-ENOENT, "there is no counter named \"%s\"", name));
 }
 
+/* Never cuts a character of UTF-8 in two. */
+static void set_name(struct kc_status_page *page, const char *name)
+{
+	size_t len = strnlen(name, sizeof(page->name) - 1);
+
+	while (len && (name[len] & 0xc0) == 0x80)
+		len--;
+	memcpy(page->name, name, len);
+}
+
 int kc_status_open(struct kcomm_ep *ep)
 {
 	const char *name = ep->attr.name ? ep->attr.name : program_invocation_short_name;
@@ -51,7 +61,7 @@ int kc_status_open(struct kcomm_ep *ep)
 	page->size = sizeof(*page);
 	page->id = ep->address.name.id;
 	page->unexpected_max = ep->settings.unexpected_max;
-	strncpy(page->name, name, sizeof(page->name) - 1);
+	set_name(page, name);
 	ep->status = page;
 	ep->stats = &page->stats;
 	return 0;

@@ -69,6 +69,27 @@ CASE(receives_of_other_lengths, .flags = VM | THREADS, .variants = PLAIN | BACKG
 }
 
 /* A message from the host must not overtake one that the device has yet to give. */
+/* CUDA keeps 64 of them open, and takes the next through the host. */
+CASE(many_live_allocations, .flags = SHM_ONLY)
+{
+	const size_t len = 20 * KIB;
+	struct placed bufs[65];
+	uint64_t random = 1;
+
+	open_device();
+	for (size_t i = 0; i < COUNT(bufs); i++) {
+		struct kcomm_op op = { .opcode = rank ? KCOMM_OP_RECV : KCOMM_OP_SEND,
+				       .peer = !rank };
+
+		place(&bufs[i], true, SHAPE_PLAIN, len, rank ? 0 : 1 + i, &random);
+		complete(use(&bufs[i], &op));
+	}
+	for (size_t i = 0; i < COUNT(bufs); i++)
+		expect(&bufs[i], len, 1 + i);
+	if (rank && rig->shares)
+		EQ(counted("device_shared_bytes"), (rig == &cuda_rig ? 64 : 65) * len);
+}
+
 CASE(order_is_kept)
 {
 	enum { MESSAGES = 60 };
@@ -378,6 +399,9 @@ CASE(bad_arguments, .ranks = { 1 })
 	buf = rig->upload(bytes, sizeof(bytes));
 	after = (struct kcomm_after){ device, rig->hold() };
 	FAILS(kcomm_device_open(ep, "hip", NULL, &other), -EINVAL, "kcomm_device_register");
+	ops.kind = "sixteen-bytes-is";
+	FAILS(kcomm_device_register(ep, &ops, NULL, &other), -EINVAL, "15 bytes");
+	ops.kind++; /* short enough, so the next fault shows */
 	ops.unpin = NULL;
 	FAILS(kcomm_device_register(ep, &ops, NULL, &other), -EINVAL, "unpin");
 	ops.mark = NULL;

@@ -73,6 +73,8 @@ test_plain_pmi_is_served() {
 	has out 'rc=-1 msg=unknown_command'
 	exits 9 kcomm-run -n 1 bash -c 'echo cmd=abort exitcode=9 >&$PMI_FD; cat <&$PMI_FD'
 	has err 'rank 0 aborted'
+	exits 0 kcomm-run -n 1 bash -c 'printf "%2048s\n" >&$PMI_FD; cat <&$PMI_FD; true'
+	has err 'rank 0 sent a PMI-1 line of over 2048 bytes'
 }
 
 test_no_rank_survives_a_signal() {

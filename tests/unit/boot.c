@@ -3,9 +3,11 @@
 #include "boot/boot.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "boot/pmi_wire.h"
 #include "unit.h"
 
 #define RANK_FD 50
@@ -168,6 +170,17 @@ TEST(boot, a_failed_exchange_says_why)
 	check_failure(EXTENDED "cmd=kcomm_gathered rc=0\n61", -ECONNRESET, "launcher closed");
 	check_failure(EXTENDED "cmd=kcomm_gathered rc=0\n6162\n78797a\n", -EPROTO, "rank 0 sent");
 	check_failure(EXTENDED "cmd=nonsense\n", -EPROTO, "nonsense");
+}
+
+TEST(boot, a_long_line_is_told_its_limit)
+{
+	static struct kc_pmi_wire wire;
+	char *replies;
+
+	ASSERT_FAILS(kc_pmi_wire_call(&wire, "", "%1023s", ""), -EMSGSIZE, "under 1024");
+	CU_ASSERT_FATAL(asprintf(&replies, EXTENDED "%8192s\n", "") > 0);
+	check_failure(replies, -EPROTO, "over 8192 bytes");
+	free(replies);
 }
 
 TEST(boot, an_unrelated_descriptor_is_left_alone)

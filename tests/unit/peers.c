@@ -67,6 +67,23 @@ TEST(peers, tens_of_thousands)
 	CU_ASSERT_EQUAL(kcomm_finalize(last), 0);
 }
 
+static void check_name(const char *name, size_t kept)
+{
+	struct kcomm_attr attr = { .size = sizeof(attr), .name = name };
+	struct kcomm_ep *ep;
+
+	CU_ASSERT_EQUAL_FATAL(kcomm_open(&attr, &ep), 0);
+	CU_ASSERT(strlen(ep->status->name) == kept && !memcmp(ep->status->name, name, kept));
+	CU_ASSERT_EQUAL(kcomm_finalize(ep), 0);
+}
+
+TEST(peers, a_long_name_is_cut_between_characters)
+{
+	check_name("0123456789012345678901234567890123456789", 31);
+	check_name("0123456789012345678901234567\u20ac!", 31);
+	check_name("01234567890123456789012345678\u20ac", 29);
+}
+
 TEST(peers, a_full_table_names_its_limit)
 {
 	struct kcomm_ep *ep;

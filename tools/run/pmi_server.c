@@ -278,6 +278,8 @@ static void receive(struct pmi_server *server, int rank)
 	}
 	client->input_len = end - line;
 	memmove(client->input, line, client->input_len);
+	if (client->input_len == sizeof(client->input))
+		warnx("rank %d sent a PMI-1 line of over %zu bytes", rank, sizeof(client->input));
 }
 
 struct pmi_server *pmi_create(struct job *job)
