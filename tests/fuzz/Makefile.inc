@@ -5,6 +5,7 @@ FUZZ_TARGETS = \
 	tests/fuzz/carrier.c \
 	tests/fuzz/fuzz.h \
 	tests/fuzz/greetings.c \
+	tests/fuzz/group.c \
 	tests/fuzz/handles.c \
 	tests/fuzz/main.c \
 	tests/fuzz/peers.c \
@@ -15,17 +16,19 @@ FUZZ_TARGETS = \
 	tests/fuzz/text.c \
 	tests/fuzz/victim.c \
 	tests/fuzz/wire.c
-EXTRA_DIST += $(FUZZ_TARGETS) tests/fuzz/run.sh tests/fuzz/seeds.py tests/fuzz/verbs.c
+EXTRA_DIST += $(FUZZ_TARGETS) tests/fuzz/run.sh tests/fuzz/seeds.py tests/fuzz/verbs.c \
+	tests/fuzz/verbs_dial.c
 CLEANFILES += tests/fuzz/fuzz
 
 FUZZ_TOOLS = tools/ctl/module.c tools/ctl/peers.c tools/ctl/report.c tools/ctl/stats.c \
 	tools/ctl/top.c tools/ctl/why.c tools/run/pmi_server.c
 # Targets include these, to get at what is static.
-FUZZ_INCLUDED = lib/boot/pmi.c lib/util/settings.c tools/bench/options.c tools/ctl/endpoints.c
-# No target needs the first, and a program has room for only one plug-in's table.
-FUZZ_LEFT_OUT = lib/coll/ lib/transport/verbs/verbs.c
+FUZZ_INCLUDED = lib/boot/pmi.c lib/transport/verbs/dial.c lib/util/settings.c \
+	tools/bench/options.c tools/ctl/endpoints.c
+# A program has room for only one plug-in's table.
+FUZZ_LEFT_OUT = lib/transport/verbs/verbs.c
 if HAVE_VERBS
-FUZZ_VERBS = tests/fuzz/verbs.c $(kcomm_verbs_la_SOURCES)
+FUZZ_VERBS = tests/fuzz/verbs.c tests/fuzz/verbs_dial.c $(kcomm_verbs_la_SOURCES)
 endif
 
 tests/fuzz/fuzz: $(FUZZ_TARGETS) $(FUZZ_TOOLS) $(FUZZ_INCLUDED) $(FUZZ_VERBS) $(libkc_la_SOURCES) \

@@ -266,7 +266,7 @@ static void open_victim(void)
 	require(!kc_carrier_open(&rig.carrier, &config, transport));
 	(*transport)->transfer_min = CHUNK;
 	rig.pair = kc_pair_of(add_remote_peer(ep, KC_TRANSPORT_OFI));
-	rig.victim.fd = admit(rig.pair->side);
+	rig.victim.fd = admit_peer(rig.pair->side);
 }
 
 /* The first byte says whether the link is open before the victim posts, and whether it leads. */

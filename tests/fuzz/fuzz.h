@@ -57,7 +57,7 @@ struct kc_tcp *open_tcp(struct kcomm_ep *ep);
 /* Adds PEER on that network, with an address that names no host. */
 struct kc_conn *add_remote_peer(struct kcomm_ep *ep, enum kc_transport_id id);
 /* Gives the conn a proven link, and returns the peer's end of it. */
-int admit(struct kc_conn *tcp_conn);
+int admit_peer(struct kc_conn *tcp_conn);
 
 /* ---- victim.c ---- */
 
@@ -67,7 +67,7 @@ int admit(struct kc_conn *tcp_conn);
 /* The target sets ep and fd. */
 struct victim {
 	struct kcomm_ep *ep;
-	int fd; /* from admit(), or -1 */
+	int fd; /* from admit_peer(), or -1 */
 	char *bufs[BUFFERS], *region, *landing;
 	struct kcomm_req reqs[BUFFERS];
 };

@@ -55,7 +55,7 @@ struct kc_conn *add_remote_peer(struct kcomm_ep *ep, enum kc_transport_id id)
 	return peer->conn;
 }
 
-int admit(struct kc_conn *tcp_conn)
+int admit_peer(struct kc_conn *tcp_conn)
 {
 	struct kc_tcp_conn *conn = kc_tcp_conn_of(tcp_conn);
 	struct kc_tcp_link *link;

@@ -19,7 +19,8 @@ fuzz() {
 	case $1 in
 	carrier | frames | ring) runs=1000 max_len=32768 sound=true ;;
 	status) runs=500 max_len=16384 ;;
-	verbs) runs=2000 ;;
+	group) runs=100 ;;
+	verbs*) runs=2000 ;;
 	hello | key | notes | settings | welcome) runs=1000 ;;
 	esac
 	[[ ${TEST_FULL-} != 1 ]] || ((runs *= 15))

@@ -113,6 +113,42 @@ VERBS_STEPS = [struct.pack("<BHBBB", 0, 16000, 5, 2, 4) * 3,
                *(struct.pack("<BH6xH10x", 1, length, greeting)
                  for greeting, length in ((1, 64), (2, 0), (3, 0)))]
 
+# For group.c. Member 0 is the victim, and a step's high bits are its member.
+DESCRIBE, POST, TURN, DAMAGE, NOTICE = range(5)
+SEAT, MARK, CELL, LENGTHS, HEAD = range(5)
+
+
+def describe(kind: int, count: int, uneven: int = 0) -> bytes:
+    """Member 1 is its root."""
+    return struct.pack("<BBBBH", DESCRIBE, kind, 1, uneven, count)
+
+
+def collective(kind: int, count: int, uneven: int = 0) -> bytes:
+    """The others post it."""
+    return (describe(kind, count, uneven)
+            + bytes([POST | 1 << 4, POST | 2 << 4]))
+
+
+def harm(part: int, offset: int) -> bytes:
+    return bytes([DAMAGE | 1 << 4, part, 0, offset]) + words(1)
+
+
+FINISH = bytes([POST, *[TURN, TURN | 1 << 4, TURN | 2 << 4] * 8])
+GROUPS = [
+    *(collective(kind, 30000, 1) + FINISH + collective(kind, 100)
+      for kind in range(9)),
+    *(collective(kind, count, count > 100) + harm(part, offset) + end
+      for kind, count, part, offset in (
+          (3, 8, SEAT, 8), (1, 60000, MARK, 0), (7, 100, CELL, 0),
+          (8, 100, CELL, 40), (8, 20000, LENGTHS, 0), (0, 0, HEAD, 0))
+      for end in (b"", FINISH)),
+    *(bytes([NOTICE | 1 << 4, topic]) + words(word) + bytes([TURN])
+      + describe(0, 0) + FINISH for topic in (0, 1)
+      for word in (71 << 32 | 2, 71 << 32 | 3, 1 << 63 | 2 << 32)),
+    *(collective(kind, 100) + describe(kind, 200) + end
+      for kind in (6, 8) for end in (b"", FINISH)),
+]
+
 # A greeting starts with its magic number, version, link and timeout.
 GREETINGS = [struct.pack("<HHIq", 0x636b, 1, 0, timeout) + bytes(140)
              for timeout in (0, 30 * 10**9, 2**63 - 2)]
@@ -156,6 +192,7 @@ SEEDS = {
                 for sealed in (0, 1)],
     "carrier": SCRIPTS,
     "frames": STREAMS + TCP_STREAMS,
+    "group": GROUPS,
     "hello": [bytes([genuine]) + greeting
               for genuine in (0, 1) for greeting in GREETINGS],
     "key": [bytes([flags]) + bytes(64) + struct.pack("<BQH", how, 8, 100)
@@ -171,6 +208,8 @@ SEEDS = {
     "status": [bytes([how]) + page for how in range(8) for page in PAGES],
     "verbs": [bytes([size, state]) + steps for size in (0, 112)
               for state in range(6) for steps in VERBS_STEPS],
+    "verbs_call": [struct.pack("<IB", 1600, 56)],
+    "verbs_reply": [struct.pack("<IB", 1600, 196)],
     "welcome": [bytes([genuine, leads]) + greeting for genuine in (0, 1)
                 for leads in (0, 1) for greeting in GREETINGS],
 }

@@ -17,7 +17,7 @@ TARGET(frames)
 
 	require(!kcomm_open(NULL, &victim.ep));
 	open_tcp(victim.ep);
-	victim.fd = admit(add_remote_peer(victim.ep, KC_TRANSPORT_TCP));
+	victim.fd = admit_peer(add_remote_peer(victim.ep, KC_TRANSPORT_TCP));
 	victim_begin(&victim);
 	for (size_t at = 0; at < len; at += step) {
 		send(victim.fd, input->data + at, kc_min(step, len - at), MSG_NOSIGNAL);

@@ -28,7 +28,7 @@ check() {
 	fi
 }
 
-for model in ring wake revoke; do
+for model in ring wake window revoke; do
 	spin -a "$models/$model.pml"
 	gcc -w -DSAFETY -DNOREDUCE -o pan pan.c
 	check "$model" "$holds"
