@@ -71,11 +71,12 @@ CALL(rdma_connect, MINUS_ONE, NO_MEMORY);
 CALL(rdma_accept, MINUS_ONE, NO_MEMORY);
 CALL(rdma_establish, MINUS_ONE, NO_MEMORY);
 
-/* So that each rank need not load the adapter's driver. */
-static void load_drivers(void)
+/* Trials are quicker if no rank has to load the adapter's driver, or to pin much. */
+static void prepare(void)
 {
 	struct rdma_event_channel *channel = rdma_create_event_channel();
 
+	setenv("KCOMM_VERBS_POOL", "256KiB", 1);
 	if (channel)
 		rdma_destroy_event_channel(channel);
 }
@@ -89,5 +90,5 @@ const struct subject subject = {
 		      "ibv_is_fork_initialized ibv_query_port rdma_get_src_port ",
 	.scenarios = scenarios,
 	.chosen = "network contact large rma ",
-	.prepare = load_drivers,
+	.prepare = prepare,
 };

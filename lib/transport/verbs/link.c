@@ -10,7 +10,7 @@
 
 /* 0.64 ms between tries at a peer that has no receive posted. The default is 655 ms. */
 #define RNR_TIMER 12
-#define LAST_RECEIVE_MS 100
+#define LAST_RECEIVE_NS (100 * KC_MS)
 #define NAP_MAX_NS (2 * KC_MS)
 
 struct kc_verbs_link *kc_verbs_link_new(struct kc_verbs *verbs, enum kc_verbs_state state)
@@ -131,9 +131,14 @@ void kc_verbs_link_fail(struct kc_verbs_link *link, const char *format, ...)
 static void await_last_receive(struct kc_verbs_link *link)
 {
 	struct pollfd events = { .fd = link->verbs->adapter.context->async_fd, .events = POLLIN };
+	int64_t left_ns = LAST_RECEIVE_NS, end_ns = kc_now_ns() + left_ns;
 
-	while (!link->drained && poll(&events, 1, LAST_RECEIVE_MS) > 0 && events.revents == POLLIN)
+	/* A signal must not end the wait. */
+	for (; !link->drained && left_ns > 0; left_ns = end_ns - kc_now_ns()) {
+		if (poll(&events, 1, (int)(left_ns / KC_MS) + 1) > 0 && events.revents != POLLIN)
+			return;
 		kc_verbs_adapter_hear(link->verbs);
+	}
 }
 
 void kc_verbs_link_stop(struct kc_verbs_link *link)
