@@ -17,6 +17,19 @@ struct kc_lineage {
 	UT_hash_handle hh;
 };
 
+/* One in progress. */
+struct split {
+	struct kc_list node;
+	struct kcomm_group *whole;
+	int colour;
+};
+
+/* Right from when the split's allgather has begun here, and no member can end it before that. */
+static uint64_t part_id(const struct split *split)
+{
+	return kc_mix(kc_mix(split->whole->id, split->whole->chain), split->colour) | BY_SPLIT;
+}
+
 static int fail_no_memory(void)
 {
 	return kc_fail(-ENOMEM, "out of memory for a group");
@@ -33,6 +46,7 @@ static int enter(struct kcomm_ep *ep)
 	if (!groups)
 		return kc_leave(ep, fail_no_memory());
 	kc_list_init(&groups->busy);
+	kc_list_init(&groups->splits);
 	ep->upper.state = groups;
 	ep->upper.ops = &kc_coll_ops;
 	return 0;
@@ -48,11 +62,14 @@ struct kcomm_group *kc_group_find(struct kcomm_ep *ep, uint64_t id)
 
 bool kc_group_may_come(struct kcomm_ep *ep, uint64_t id)
 {
-	const struct kc_groups *groups = kc_groups_of(ep);
+	struct kc_groups *groups = kc_groups_of(ep);
+	struct split *split;
 
-	/* No member ends a split before all have begun it. */
+	kc_list_for_each(split, &groups->splits, node)
+		if (part_id(split) == id)
+			return true;
 	if (id & BY_SPLIT)
-		return groups->splits;
+		return false;
 	for (const struct kc_lineage *line = groups->lineages; line; line = line->hh.next)
 		if (id - FIRST_ID(line->list) < line->count)
 			return false;
@@ -273,11 +290,10 @@ static int compare_wishes(const void *left, const void *right)
 	return a->rank - b->rank;
 }
 
-static int grant(struct kcomm_group *whole, struct wish *wishes, int colour,
-		 struct kcomm_group **out)
+static int grant(const struct split *split, struct wish *wishes, struct kcomm_group **out)
 {
-	struct kcomm_group *part;
-	int count = 0;
+	struct kcomm_group *whole = split->whole, *part;
+	int colour = split->colour, count = 0;
 
 	for (int rank = 0; rank < whole->size; rank++) {
 		if (wishes[rank].colour != colour)
@@ -294,25 +310,25 @@ static int grant(struct kcomm_group *whole, struct wish *wishes, int colour,
 		return fail_no_memory();
 	for (int rank = 0; rank < count; rank++)
 		part->peers[rank] = whole->peers[wishes[rank].rank];
-	return establish(part, kc_mix(kc_mix(whole->id, whole->chain), colour) | BY_SPLIT, out);
+	return establish(part, part_id(split), out);
 }
 
 /* Lets go of the endpoint's lock while it waits. */
-static int split(struct kcomm_group *whole, struct wish mine, struct kcomm_group **part)
+static int run_split(struct kcomm_group *whole, struct wish mine, struct kcomm_group **part)
 {
-	struct kc_groups *groups = kc_groups_of(whole->ep);
+	struct split split = { .whole = whole, .colour = mine.colour };
 	struct wish *wishes = calloc(whole->size, sizeof(*wishes));
 	int err;
 
 	if (!wishes)
 		return kc_group_fail_here(whole, fail_no_memory());
-	groups->splits++;
+	kc_list_append(&kc_groups_of(whole->ep)->splits, &split.node);
 	err = kc_coll_run(whole, &(struct kcomm_coll){ KCOMM_ALLGATHER, .in = &mine, .out = wishes,
 						       .count = sizeof(mine) });
 	if (!err && mine.colour != KCOMM_NO_GROUP)
-		err = grant(whole, wishes, mine.colour, part);
-	if (!--groups->splits)
-		kc_notices_replay(whole->ep, BY_SPLIT, BY_SPLIT);
+		err = grant(&split, wishes, part);
+	kc_list_remove(&split.node);
+	kc_notices_replay(whole->ep, BY_SPLIT, BY_SPLIT);
 	free(wishes);
 	return err;
 }
@@ -325,7 +341,7 @@ int kcomm_group_split(struct kcomm_group *group, int colour, int key, struct kco
 		return kc_fail_null(group ? "part" : "group");
 	*part = NULL;
 	err = kc_enter_to_wait(group->ep);
-	return err ? err : kc_leave(group->ep, split(group, (struct wish){ colour, key, 0 }, part));
+	return err ? err : kc_leave(group->ep, run_split(group, (struct wish){ colour, key, 0 }, part));
 }
 
 /* ---- The rest ---- */

@@ -57,7 +57,7 @@ struct kc_groups {
 	struct kcomm_group *by_id;
 	struct kc_list busy;
 	struct kc_lineage *lineages;
-	int splits; /* in progress */
+	struct kc_list splits; /* in progress */
 };
 
 kc_inline struct kc_groups *kc_groups_of(struct kcomm_ep *ep)

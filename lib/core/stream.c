@@ -225,6 +225,9 @@ int kc_on_ready(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *pac
 	if (write_directly(ep, work, &ready)) {
 		work->their_id = ready.id;
 		kc_work_queue(ep, work, KC_LINE_STREAMS, push_wrote);
+	} else if (ready.takes_early && work->cursor.pos == ready.end &&
+		   !(work->flags & KC_WORK_LENT)) {
+		end_stream(ep, work); /* all went early, so it need not wait its turn */
 	} else {
 		kc_stream(ep, work, ready.id, ready.end);
 	}

@@ -169,8 +169,8 @@ CASE(freeing_early_fails_the_rest, .ranks = { 3 })
 			check_usable(part);
 		if (rank != VICTIM)
 			FAILS(kcomm_barrier(part), -ECONNRESET, "rank 1 ");
+		/* The first time, rank 1 is then asked while it waits in the next split. */
 		OK(kcomm_group_free(part));
-		meet_serving();
 	}
 	check_usable(kcomm_world(ep));
 }
