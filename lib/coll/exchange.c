@@ -53,10 +53,7 @@ static size_t put_piece(char *to, struct kc_buffer block, size_t at, size_t piec
 {
 	size_t len = at < block.len ? kc_min(block.len - at, piece_len) : 0;
 
-	if (stores == KC_STREAMING && len)
-		kc_copy_streaming(to, kc_at(block.base, at), len);
-	else
-		kc_copy(to, kc_at(block.base, at), len);
+	kc_copy_out(to, kc_at(block.base, at), len, stores);
 	return len;
 }
 
@@ -183,6 +180,8 @@ static void use_pieces(struct kc_local *local, const struct kc_exchange *exchang
 			count_givers(exchange), len);
 	else if (outgrows_caches(local, exchange))
 		kc_copy_streaming(kc_at(block.base, at), piece, len);
+	else if (local->distance.far)
+		kc_copy_piece(kc_at(block.base, at), piece, len);
 	else
 		kc_copy(kc_at(block.base, at), piece, len);
 }

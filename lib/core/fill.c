@@ -303,7 +303,10 @@ int kc_on_data(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *pack
 	if (kc_is_staged(work) &&
 	    kc_stage_store(work->cursor.stage, work->cursor.pos) < packet->len)
 		return -EAGAIN;
-	kc_cursor_scatter(&work->cursor, packet->body, packet->len);
+	if (peer->local && peer->local->tx.distance.far)
+		kc_cursor_scatter_far(&work->cursor, packet->body, packet->len);
+	else
+		kc_cursor_scatter(&work->cursor, packet->body, packet->len);
 	if (work->cursor.pos == work->end)
 		finish_and_go_on(ep, work);
 	else if (peer->conn->following)

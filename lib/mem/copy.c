@@ -71,6 +71,15 @@ void kc_copy_cached(void *to, const void *from, size_t len, size_t backwards_max
 	else
 		copy_forwards(to, from, len);
 }
+
+/* Zen 5 is known by this feature. There `rep movsb` takes up to a quarter less time. */
+void kc_copy_piece(void *to, const void *from, size_t len)
+{
+	if (len >= KC_PIECE_MIN && __builtin_cpu_supports("avx512vp2intersect"))
+		memcpy(to, from, len);
+	else
+		kc_copy(to, from, len);
+}
 #else
 void kc_copy_streaming(void *to, const void *from, size_t len)
 {
@@ -80,5 +89,10 @@ void kc_copy_streaming(void *to, const void *from, size_t len)
 void kc_copy_cached(void *to, const void *from, size_t len, size_t backwards_max)
 {
 	memcpy(to, from, len);
+}
+
+void kc_copy_piece(void *to, const void *from, size_t len)
+{
+	kc_copy(to, from, len);
 }
 #endif

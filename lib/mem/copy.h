@@ -15,6 +15,8 @@
 #define KC_BACKWARDS_MAX (2 * KC_KIB)
 #define KC_BACKWARDS_NEAR (6 * KC_KIB)
 
+#define KC_PIECE_MIN (8 * KC_KIB) /* below this, kc_copy_piece() is only kc_copy() */
+
 enum kc_stores {
 	KC_CACHED,
 	KC_STREAMING, /* past the cache: faster when the reader shares none with the writer */
@@ -68,7 +70,20 @@ kc_inline void kc_copy(void *to, const void *from, size_t len)
 	kc_copy_with(to, from, len, KC_BACKWARDS_MAX);
 }
 
+/* Into a shared buffer, or out of one that a distant core wrote. Out of a near one it may crawl. */
+void kc_copy_piece(void *to, const void *from, size_t len);
+
 /* Ends with the fence that a later release store needs to cover non-temporal stores. */
 void kc_copy_streaming(void *to, const void *from, size_t len);
+
+kc_inline void kc_copy_out(void *shared, const void *from, size_t len, enum kc_stores stores)
+{
+	if (stores == KC_STREAMING && len)
+		kc_copy_streaming(shared, from, len);
+	else if (len < KC_PIECE_MIN)
+		kc_copy(shared, from, len);
+	else
+		kc_copy_piece(shared, from, len);
+}
 
 #endif

@@ -211,11 +211,11 @@ static kc_noinline void gather_streaming(struct kc_cursor *cursor, char *to, siz
 
 void kc_cursor_gather(struct kc_cursor *cursor, void *to, size_t len, enum kc_stores stores)
 {
-	if (stores == KC_CACHED || !len) {
-		gather_cached(cursor, to, len);
-	} else if (cursor->layout == KC_PLAIN) {
-		kc_copy_streaming(to, cursor->base + cursor->pos, len);
+	if (cursor->layout == KC_PLAIN && len) {
+		kc_copy_out(to, cursor->base + cursor->pos, len, stores);
 		cursor->pos += len;
+	} else if (stores == KC_CACHED) {
+		gather_cached(cursor, to, len);
 	} else {
 		gather_streaming(cursor, to, len);
 	}
@@ -224,6 +224,16 @@ void kc_cursor_gather(struct kc_cursor *cursor, void *to, size_t len, enum kc_st
 void kc_cursor_scatter(struct kc_cursor *cursor, const void *from, size_t len)
 {
 	walk(cursor, (char *)from, len, SCATTER);
+}
+
+void kc_cursor_scatter_far(struct kc_cursor *cursor, const void *from, size_t len)
+{
+	if (cursor->layout == KC_PLAIN && len) {
+		kc_copy_piece(cursor->base + cursor->pos, from, len);
+		cursor->pos += len;
+	} else {
+		kc_cursor_scatter(cursor, from, len);
+	}
 }
 
 static kc_noinline void copy_bounced(struct kc_cursor *to, struct kc_cursor *from, size_t len)

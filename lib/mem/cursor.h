@@ -60,6 +60,8 @@ size_t kc_cursor_inside(struct kc_cursor *cursor, const char *low, const char *h
 void kc_cursor_gather(struct kc_cursor *cursor, void *to, size_t len, enum kc_stores stores);
 /* Copies into the buffer and advances. */
 void kc_cursor_scatter(struct kc_cursor *cursor, const void *from, size_t len);
+/* The same, for bytes that a distant core has written. */
+void kc_cursor_scatter_far(struct kc_cursor *cursor, const void *from, size_t len);
 /* Advances both. */
 void kc_cursor_copy(struct kc_cursor *to, struct kc_cursor *from, size_t len);
 
