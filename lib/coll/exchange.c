@@ -234,19 +234,41 @@ static int take(struct kcomm_group *group, struct kc_exchange *exchange)
 
 /* ---- Both ---- */
 
+/* Pieces between a distant pair go through memory, which can be read and written at once. */
+static void fetch_ahead(const struct kcomm_group *group, const struct kc_exchange *exchange)
+{
+	const struct kc_local *local = &group->local;
+	int other = !local->window.self;
+	size_t at = exchange->taken * exchange->piece_len, len;
+	const char *piece;
+
+	if (local->window.count != 2 || !kc_range_has(exchange->givers, other) ||
+	    kc_rounds_given(local, other) <= exchange->taken)
+		return;
+	len = destination(exchange, other).len;
+	piece = at < len ? find_piece(group, exchange, other, len) : NULL;
+	for (size_t line = 0; piece && line < kc_min(len - at, exchange->piece_len); line += KC_LINE)
+		__builtin_prefetch(piece + line);
+}
+
 int kc_exchange_run(struct kcomm_group *group, struct kc_exchange *exchange)
 {
 	struct kc_local *local = &group->local;
 
 	for (;;) {
-		bool gave = exchange->giving && give(group, exchange);
-		/* In place, a round overwrites what this member gives in that round. */
-		bool may_take = exchange->taking &&
-				(!exchange->giving || exchange->taken < exchange->given);
-		int result = may_take ? take(group, exchange) : KC_BLOCKED;
-		uint64_t mark = exchange->taking ? kc_mark_of(local->phase, exchange->taken) :
-						   kc_mark_of(local->phase + 1, 0);
+		bool gave, may_take;
+		uint64_t mark;
+		int result;
 
+		if (local->distance.far && exchange->giving && exchange->taking)
+			fetch_ahead(group, exchange);
+		gave = exchange->giving && give(group, exchange);
+		/* In place, a round overwrites what this member gives in that round. */
+		may_take = exchange->taking &&
+			   (!exchange->giving || exchange->taken < exchange->given);
+		result = may_take ? take(group, exchange) : KC_BLOCKED;
+		mark = exchange->taking ? kc_mark_of(local->phase, exchange->taken) :
+					  kc_mark_of(local->phase + 1, 0);
 		if (mark != local->mark)
 			kc_show_mark(local, mark);
 		else if (!gave || result < 0)
