@@ -247,7 +247,8 @@ static void fetch_ahead(const struct kcomm_group *group, const struct kc_exchang
 		return;
 	len = destination(exchange, other).len;
 	piece = at < len ? find_piece(group, exchange, other, len) : NULL;
-	for (size_t line = 0; piece && line < kc_min(len - at, exchange->piece_len); line += KC_LINE)
+	for (size_t line = 0; piece && line < kc_min(len - at, exchange->piece_len);
+	     line += KC_LINE)
 		__builtin_prefetch(piece + line);
 }
 

@@ -341,7 +341,8 @@ int kcomm_group_split(struct kcomm_group *group, int colour, int key, struct kco
 		return kc_fail_null(group ? "part" : "group");
 	*part = NULL;
 	err = kc_enter_to_wait(group->ep);
-	return err ? err : kc_leave(group->ep, run_split(group, (struct wish){ colour, key, 0 }, part));
+	return err ? err :
+		     kc_leave(group->ep, run_split(group, (struct wish){ colour, key, 0 }, part));
 }
 
 /* ---- The rest ---- */

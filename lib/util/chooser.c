@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * A round is one sample that is thrown away, while caches settle, and three whose median
- * counts, so that one interrupt decides nothing.
+ * A round is one sample that is thrown away, while caches settle, and two pairs of which the
+ * quicker counts, so that one interrupt decides nothing. They go in pairs because two jobs that
+ * overlap may end together, and then the second seems to take no time.
  */
 #include "util/chooser.h"
 
@@ -9,11 +10,9 @@
 #define ROUNDS_PER_LOSS 64 /* a trial that takes twice as long then costs 1/64 overall */
 #define ROUNDS_MAX 1024
 
-static uint32_t median(const uint32_t samples[3])
+static uint32_t quicker_pair(const uint32_t samples[4])
 {
-	size_t low = kc_min(samples[0], samples[1]), high = kc_max(samples[0], samples[1]);
-
-	return kc_max(low, kc_min(high, samples[2]));
+	return kc_min((size_t)samples[0] + samples[1], (size_t)samples[2] + samples[3]) / 2;
 }
 
 static bool clearly_cheaper(uint64_t cost, uint64_t other)
@@ -42,7 +41,7 @@ void kc_chooser_record(struct kc_chooser *chooser, unsigned way, uint64_t ticks,
 		return;
 	chooser->samples[chooser->count - 2] = kc_min(ticks * 4096 / len + 1, UINT32_MAX);
 	if (chooser->count > ARRAY_SIZE(chooser->samples))
-		cost[way] = median(chooser->samples);
+		cost[way] = quicker_pair(chooser->samples);
 	else if (way != chooser->best && chooser->count == 2 &&
 		 chooser->samples[0] / 2 > cost[!way])
 		cost[way] = chooser->samples[0]; /* too dear to go on trying */

@@ -12,7 +12,7 @@
 /* Zeroed, it starts with way 0. */
 struct kc_chooser {
 	uint32_t cost[2];
-	uint32_t samples[3]; /* of the way in use */
+	uint32_t samples[4]; /* of the way in use */
 	uint16_t rounds_left; /* until the next trial */
 	uint8_t count;
 	uint8_t best;

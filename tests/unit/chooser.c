@@ -49,6 +49,14 @@ TEST(chooser, ignores_one_outlier)
 	}
 }
 
+TEST(chooser, averages_jobs_that_end_in_pairs)
+{
+	for (size_t i = 0; i < 10000; i++) {
+		run(1, 1000, i % 2 ? 20 : 2980);
+		CU_ASSERT_EQUAL(chooser.best, 0);
+	}
+}
+
 TEST(chooser, stays_put_between_equals)
 {
 	for (size_t i = 0; i < 100; i++) {
