@@ -89,6 +89,8 @@ injection_tests() {
 	"${run[@]}" cuda || failed=1
 	"${run[@]}" opencl shm || failed=1
 	"${run[@]}" pmix shm || failed=1
+	build default kcomm-verbs.la tests/inject/inject-verbs
+	TEST_FULL=0 in_guest "$default_kernel" --rdma tests/inject/inject-verbs verbs || failed=1
 	return "$failed"
 }
 
