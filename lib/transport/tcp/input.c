@@ -5,8 +5,6 @@
 #define HEADER sizeof(struct kc_frame)
 #define PIECE (16 * KC_KIB) /* of a long frame, as a packet */
 #define GLIMPSE 512 /* enough to see a header, where the bytes after it are better not buffered */
-#define BYTES_PER_NS 16 /* more than one socket carries */
-#define GAP_NS (16 * KC_US)
 
 static void compact(struct kc_tcp_input *in)
 {
@@ -27,14 +25,6 @@ static void take_in(struct kc_tcp_conn *conn, size_t len)
 	kc_tcp_upcall(kc_tcp_of(conn), readable, &conn->conn);
 }
 
-/* Each read takes the socket from the kernel that fills it, which in a stream is the slower side. */
-static void let_bytes_gather(struct kc_tcp_input *in)
-{
-	if (in->long_frames > 1)
-		in->next_read_ns =
-			kc_now_ns() + (int64_t)kc_min(in->run.len / BYTES_PER_NS, GAP_NS);
-}
-
 static ssize_t read_direct(struct kc_tcp_link *link)
 {
 	struct kc_tcp_conn *conn = link->conn;
@@ -51,10 +41,8 @@ static ssize_t read_direct(struct kc_tcp_link *link)
 	in->total += placed;
 	in->run.len -= placed;
 	kc_tcp_stats(kc_tcp_of(conn))->tcp_direct_bytes += placed;
-	if (in->run.len) {
-		let_bytes_gather(in);
+	if (in->run.len)
 		return got;
-	}
 	kc_tcp_upcall(kc_tcp_of(conn), done, in->transfer);
 	in->transfer = NULL;
 	in->expects_long = true;
@@ -85,8 +73,6 @@ void kc_tcp_read(struct kc_tcp_link *link)
 	if (in->head)
 		compact(in);
 	if (in->tail == KC_TCP_BUFFER)
-		return;
-	if (in->transfer && kc_now_ns() < in->next_read_ns)
 		return;
 	if (in->transfer && link->got == in->total)
 		got = read_direct(link);
@@ -134,7 +120,6 @@ static void obey(struct kc_tcp_conn *conn, const struct kc_frame *frame)
 	if (frame->kind == KC_FRAME_LONG && frame->len <= KC_TCP_LONG_MAX &&
 	    in->total >= KC_TCP_BUFFER) {
 		in->run = *frame;
-		in->long_frames++;
 		in->expects_long = in->head == in->tail;
 	} else if (frame->kind == KC_FRAME_SETTLE && !frame->len && !conn->leads) {
 		settle_as_told(conn, frame->word);
@@ -174,7 +159,6 @@ bool kc_tcp_peek(struct kc_conn *base, struct kc_packet *packet)
 			obey(conn, &frame);
 			continue;
 		}
-		in->long_frames = 0;
 		in->step = HEADER + kc_round_up(frame.len, 8);
 		*packet = (struct kc_packet){ frame.control, frame.len, frame.word,
 					      in->buf + in->head + HEADER };

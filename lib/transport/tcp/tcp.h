@@ -22,7 +22,7 @@
 
 /* Of each buffer; so also all that can be sent unsettled, and all that is veiled. */
 #define KC_TCP_BUFFER (64 * KC_KIB)
-#define KC_TCP_LONG_MAX KC_MIB
+#define KC_TCP_LONG_MAX (256 * KC_KIB) /* under BBR, a write of 1 MiB takes half as long again */
 
 enum kc_frame_kind {
 	KC_FRAME_PACKET, /* its body is padded to 8 bytes */
@@ -97,8 +97,6 @@ struct kc_tcp_input {
 	bool expects_long;
 	struct kc_transfer *transfer;
 	size_t placed;
-	size_t long_frames; /* since the last packet */
-	int64_t next_read_ns; /* while there is a transfer */
 };
 
 struct kc_tcp_conn {
