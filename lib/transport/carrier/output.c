@@ -26,7 +26,7 @@ static void stamp(struct kc_pair *pair, struct kc_head *head)
 
 /* ---- By the library ---- */
 
-/* A link that is being made may never be, and each try is a new call to the peer. */
+/* Backs off. While a link is still being made, each try dials a peer that may be gone. */
 static kc_cold void note_refusal(struct kc_pair *pair)
 {
 	int64_t now_ns = kc_now_ns(), age_ns, pause_ns;
