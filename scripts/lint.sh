@@ -40,14 +40,16 @@ write_compile_commands() {
 		awk -v dir="$dir" -f scripts/compile-commands.awk >build/compile_commands.json
 }
 
-# translation_units FILE...: a header is checked by way of a file that includes it.
+# translation_units FILE...: a header is checked by way of a file that includes it, in its own folder
+# if there is one, since names repeat.
 translation_units() {
-	local file
+	local file folder
 
 	for file; do
 		if [[ $file == *.h ]]; then
-			git grep --untracked -lE "include \"(.*/)?${file##*/}\"" -- "${file%%/*}/*.c" |
-				sed -n 1p || true
+			for folder in "${file%/*}" "${file%%/*}"; do
+				git grep --untracked -lE "include \"(.*/)?${file##*/}\"" -- "$folder/*.c" || true
+			done | sed -n 1p
 		else
 			echo "$file"
 		fi

@@ -17,7 +17,7 @@
 #define RXM_BUFFER 17408
 
 #define QUOTE(text) #text
-#define ASSIGN(name, number) name "=" QUOTE(number)
+#define ASSIGN(name, number) (name "=" QUOTE(number))
 
 _Static_assert(KC_TCP_BODY_MAX <= RXM_BUFFER, "a carrier's message fits a buffer of ofi_rxm's");
 
