@@ -160,8 +160,8 @@ static void double_up(struct reduction *sum, int leaf)
 		trade(sum, leaf, distance, sum->share);
 }
 
-/* For bandwidth: reduces half as much at each step, and then retraces them with the results. */
-static void halve(struct reduction *sum, int leaf)
+/* For bandwidth: reduces half as much at each step, and may then retrace them with the results. */
+static void halve(struct reduction *sum, int leaf, bool retraces)
 {
 	const struct kc_team *team = sum->team;
 	size_t width = team->group->op->reducer.width;
@@ -176,7 +176,7 @@ static void halve(struct reduction *sum, int leaf)
 		kept[step] = sum->share = leaf & 1 << step ? upper : lower;
 		trade(sum, leaf, 1 << step, given[step]);
 	}
-	while (step--) {
+	while (retraces && step--) {
 		int other = node_of(team, leaf ^ 1 << step);
 
 		kc_team_receive(team, other, part_of(sum->out.base, given[step]));
@@ -202,6 +202,7 @@ static void reduce_to_all(struct reduction *sum)
 	const struct kc_team *team = sum->team;
 	int self = team->self, pairs = team->count - kc_tree_leaves(team->count);
 	bool paired = self < 2 * pairs;
+	int leaf = paired ? self / 2 : self - pairs;
 
 	if (paired && self % 2) {
 		give(sum, self - 1, sum->share);
@@ -212,7 +213,10 @@ static void reduce_to_all(struct reduction *sum)
 	}
 	if (paired)
 		take(sum, self + 1, (struct kc_range){ self + 1, self + 2 });
-	(halving_pays(sum) ? halve : double_up)(sum, paired ? self / 2 : self - pairs);
+	if (halving_pays(sum))
+		halve(sum, leaf, true);
+	else
+		double_up(sum, leaf);
 	if (paired) {
 		kc_team_send(team, self + 1, sum->out);
 		kc_team_wait(team);
@@ -263,22 +267,78 @@ static void keep_own_part(struct kcomm_group *group, const struct kc_op *op, str
 			     result + (start - segment.offset));
 }
 
+/* The struct is too large to clear. */
+static void begin(struct reduction *sum, const struct kc_team *team, struct kc_buffer out)
+{
+	sum->team = team;
+	sum->out = out;
+	sum->share = (struct kc_span){ 0, out.len };
+	sum->ordered = team->group->op->reducer.rounds && out.len;
+	sum->count = 0;
+}
+
+/* Whether halving alone can leave each leader with just its own node's blocks. */
+static bool halves_evenly(const struct kc_team *team, const struct kc_op *op, size_t total)
+{
+	const int *starts = team->group->starts;
+	bool even = total >= KC_LONG_LEN && team->count == kc_tree_leaves(team->count) &&
+		    op->reducer.width <= KC_SEGMENT_LEN / team->count;
+
+	for (int node = 0; even && node < team->count; node++)
+		even = kc_blocks_between(&op->in, starts[node], starts[node + 1]).len ==
+		       total / team->count;
+	return even;
+}
+
+/* The one of these equal slices that halving leaves with a node: its number, read backwards. */
+static struct kc_buffer slice_for(const struct reduction *sum, int node)
+{
+	int count = sum->team->count, place = 0;
+	size_t len = sum->out.len / count;
+
+	for (int bit = 1; bit < count; bit *= 2)
+		place = 2 * place + !!(node & bit);
+	return part_of(sum->out.base, (struct kc_span){ place * len, len });
+}
+
+/* A reduce-scatter whose segments have a slice for every node, so that no result need travel. */
+static void scatter_by_halving(const struct kc_team *team, const struct kc_op *op, size_t each)
+{
+	struct kcomm_group *group = team->group;
+	struct kc_span slice = kc_plan_segment(group, each, KC_SEGMENT_LEN / team->count);
+	struct reduction sum;
+	struct kc_buffer own;
+
+	begin(&sum, team, kc_buffer_of(kc_plan_scratch(group, 0), team->count * slice.len));
+	for (int node = 0; node < team->count; node++)
+		kc_plan_copy(group, slice_for(&sum, node),
+			     op->in.base + node * each + slice.offset);
+	reduce_node(&sum, sum.out);
+	if (kc_leads(team))
+		halve(&sum, team->self, false);
+	own = slice_for(&sum, team->self);
+	kc_team_spread(team, own.base, own);
+	slice.offset += team->self * each;
+	keep_own_part(group, op, slice, own.base);
+}
+
 void kc_team_reduce(const struct kc_team *team, const struct kc_op *op)
 {
 	struct kcomm_group *group = team->group;
 	bool scatters = op->kind == KCOMM_REDUCE_SCATTER, rooted = op->kind == KCOMM_REDUCE;
 	size_t total = scatters ? kc_blocks_between(&op->in, 0, group->size).len : op->in.len;
-	struct kc_span segment = kc_plan_segment(group, total, KC_SEGMENT_LEN);
-	struct reduction sum; /* too large to clear */
+	struct reduction sum;
+	struct kc_span segment;
 
-	sum.team = team;
-	sum.share = (struct kc_span){ 0, segment.len };
-	sum.ordered = op->reducer.rounds && total;
-	sum.count = 0;
+	if (scatters && halves_evenly(team, op, total)) {
+		scatter_by_halving(team, op, total / team->count);
+		return;
+	}
+	segment = kc_plan_segment(group, total, KC_SEGMENT_LEN);
 	if (scatters || (rooted && group->rank != op->root))
-		sum.out = kc_buffer_of(kc_plan_scratch(group, 0), segment.len);
+		begin(&sum, team, kc_buffer_of(kc_plan_scratch(group, 0), segment.len));
 	else
-		sum.out = part_of(op->out.base, segment);
+		begin(&sum, team, part_of(op->out.base, segment));
 	reduce_node(&sum, part_of(op->in.base, segment));
 	if (kc_leads(team) && rooted && kc_suits_tree(team, segment.len))
 		reduce_to_root(&sum, (struct kc_range){ 0, team->count });

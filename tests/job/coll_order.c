@@ -137,6 +137,17 @@ CASE(world_both_ways, .ranks = { 5, 3, 8 }, .flags = NO_JOIN)
 	try_group(kcomm_world(ep), 0);
 }
 
+/* On 2, 4 and 8 nodes, a long reduce-scatter takes a way of its own. */
+CASE(long_reduce_scatter, .ranks = { 4, 8 }, .env = { "KCOMM_TRANSPORTS=tcp" })
+{
+	uint64_t random = 0;
+
+	predict(rank, ranks);
+	for (int round = 0; round < 6; round++)
+		try(kcomm_world(ep), KCOMM_REDUCE_SCATTER, round % 2 ? 9001 : COUNT_MAX, &random);
+	LT(counted("tcp_sent_bytes"), sizeof(double) * 3 * (9001 + COUNT_MAX));
+}
+
 /* Member i is an odd rank if that bit of the pattern is set, and else an even one. */
 static void try_pattern(int size, uint64_t pattern)
 {
