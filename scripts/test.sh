@@ -23,7 +23,7 @@ make_check() {
 	return "$status"
 }
 
-# The sanitizers slow the longest cases several times over, so those get longer to end.
+# The sanitizers slow cases several times over, so those get longer to end, and the small counts.
 address_tests() {
 	local failed=0 limit=(timeout --foreground "$seconds")
 
@@ -31,7 +31,7 @@ address_tests() {
 	cd "$top/build/asan"
 	"${limit[@]}" "$top/tests/inject/run.sh" || failed=1
 	if [[ ${TEST_FULL-} == 1 ]]; then
-		make_check asan
+		TEST_FULL=0 make_check asan
 	else
 		"${limit[@]}" tests/unit/unit || failed=1
 		"${limit[@]}" tests/job/job-test --once --timeout 300 || failed=1
