@@ -53,8 +53,7 @@ int kc_network_open(struct kcomm_ep *ep, enum kc_audience audience)
 			return err; /* a wrong setting is no reason to be slower in silence */
 		if (!err)
 			continue;
-		kc_log(kc_is_shortage(-err) ? KCOMM_LOG_WARN : KCOMM_LOG_INFO,
-		       "going without %s: %s", name, kcomm_last_error());
+		kc_log(KCOMM_LOG_INFO, "going without %s: %s", name, kcomm_last_error());
 		snprintf(causes + used, sizeof(causes) - used, "; %s: %s", name,
 			 kcomm_last_error());
 	}

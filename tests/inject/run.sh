@@ -22,7 +22,7 @@ provider | opencl | cuda | pmix)
 	shift
 	;;
 esac
-export FI_PROVIDER_PATH=$PWD/.libs FI_PROVIDER=kcomm
+[[ $program != *-provider ]] || export FI_PROVIDER_PATH=$PWD/.libs FI_PROVIDER=kcomm
 
 (($# == 0)) || exec "$program" "$@"
 over_shm=$(mktemp)
