@@ -186,7 +186,7 @@ CASE(open_with_too_few_descriptors, .ranks = { 1 }, .flags = NO_JOIN | NO_FABRIC
 
 /* Rank 0 alone is short, and must not leave others hanging. The limit that it names will do. */
 CASE(job_with_too_few_descriptors, .ranks = { 16 }, .flags = NO_JOIN | SHM_ONLY | NO_SANITIZER,
-     .env = { "KCOMM_LOG=off" })
+     .env = { "KCOMM_LOG=off", "KCOMM_MODULE=off" })
 {
 	struct kcomm_ep *short_of_them;
 	int error;
