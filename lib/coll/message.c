@@ -53,8 +53,9 @@ static int judge(struct kcomm_group *group, const struct kc_action *action)
 	const struct kcomm_status *status = &action->message.req.status;
 	int rank = action->message.rank;
 
+	/* A member refuses its messages before it says whose fault that is: see kc_group_watch(). */
 	if (status->error == -ECONNRESET)
-		return fail_for(group, rank);
+		return kc_await(group, rank);
 	if (status->error && status->error != -EMSGSIZE)
 		return kc_group_fail(group, status->error, group->rank);
 	if (action->kind == KC_DO_SEND)
