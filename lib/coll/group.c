@@ -21,10 +21,11 @@ struct kc_lineage {
 struct split {
 	struct kc_list node;
 	struct kcomm_group *whole;
+	uint64_t old_chain; /* the whole's, until the split's allgather begins */
 	int colour;
 };
 
-/* Right from when the split's allgather has begun here, and no member can end it before that. */
+/* Right from when that allgather has begun here, and no member can end it before that. */
 static uint64_t part_id(const struct split *split)
 {
 	return kc_mix(kc_mix(split->whole->id, split->whole->chain), split->colour) | BY_SPLIT;
@@ -66,7 +67,7 @@ bool kc_group_may_come(struct kcomm_ep *ep, uint64_t id)
 	struct split *split;
 
 	kc_list_for_each(split, &groups->splits, node)
-		if (part_id(split) == id)
+		if (split->whole->chain != split->old_chain && part_id(split) == id)
 			return true;
 	if (id & BY_SPLIT)
 		return false;
@@ -83,6 +84,11 @@ static bool is_or_may_come(void *ep, uint64_t id)
 
 void kc_group_destroy(struct kcomm_group *group)
 {
+	struct split *split;
+
+	kc_list_for_each(split, &kc_groups_of(group->ep)->splits, node)
+		if (split->whole == group)
+			kc_list_remove(&split->node);
 	if (group->hh.tbl)
 		HASH_DELETE(hh, kc_groups_of(group->ep)->by_id, group);
 	kc_local_close(&group->local);
@@ -316,33 +322,36 @@ static int grant(const struct split *split, struct wish *wishes, struct kcomm_gr
 /* Lets go of the endpoint's lock while it waits. */
 static int run_split(struct kcomm_group *whole, struct wish mine, struct kcomm_group **part)
 {
-	struct split split = { .whole = whole, .colour = mine.colour };
+	struct split split = { .whole = whole, .old_chain = whole->chain, .colour = mine.colour };
+	struct kcomm_ep *ep = whole->ep;
 	struct wish *wishes = calloc(whole->size, sizeof(*wishes));
 	int err;
 
 	if (!wishes)
 		return kc_group_fail_here(whole, fail_no_memory());
-	kc_list_append(&kc_groups_of(whole->ep)->splits, &split.node);
+	kc_list_append(&kc_groups_of(ep)->splits, &split.node);
 	err = kc_coll_run(whole, &(struct kcomm_coll){ KCOMM_ALLGATHER, .in = &mine, .out = wishes,
 						       .count = sizeof(mine) });
+	if (!err && kc_list_empty(&split.node))
+		err = kc_fail(-ECANCELED, "the group was freed while it was being split");
 	if (!err && mine.colour != KCOMM_NO_GROUP)
 		err = grant(&split, wishes, part);
 	kc_list_remove(&split.node);
-	kc_notices_replay(whole->ep, BY_SPLIT, BY_SPLIT);
+	kc_notices_replay(ep, BY_SPLIT, BY_SPLIT);
 	free(wishes);
 	return err;
 }
 
 int kcomm_group_split(struct kcomm_group *group, int colour, int key, struct kcomm_group **part)
 {
+	struct kcomm_ep *ep = group ? group->ep : NULL;
 	int err;
 
 	if (!group || !part)
 		return kc_fail_null(group ? "part" : "group");
 	*part = NULL;
-	err = kc_enter_to_wait(group->ep);
-	return err ? err :
-		     kc_leave(group->ep, run_split(group, (struct wish){ colour, key, 0 }, part));
+	err = kc_enter_to_wait(ep);
+	return err ? err : kc_leave(ep, run_split(group, (struct wish){ colour, key, 0 }, part));
 }
 
 /* ---- The rest ---- */

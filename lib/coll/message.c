@@ -54,8 +54,10 @@ static int judge(struct kcomm_group *group, const struct kc_action *action)
 	int rank = action->message.rank;
 
 	/* A member refuses its messages before it says whose fault that is: see kc_group_watch(). */
-	if (status->error == -ECONNRESET)
+	if (status->error == KC_ABANDONED)
 		return kc_await(group, rank);
+	if (status->error == -ECONNRESET)
+		return fail_for(group, rank);
 	if (status->error && status->error != -EMSGSIZE)
 		return kc_group_fail(group, status->error, group->rank);
 	if (action->kind == KC_DO_SEND)

@@ -339,6 +339,7 @@ int kc_on_wrote(struct kcomm_ep *ep, struct kc_peer *peer, struct kc_packet *pac
 void kc_transfer_abort(struct kcomm_ep *ep, struct kc_work *work, int error)
 {
 	struct kc_peer *peer = work->peer;
+	int told = work->req && error != KC_ABANDONED ? -ECONNRESET : error;
 
 	kc_loan_end(work);
 	kc_device_end_pull(work);
@@ -350,7 +351,7 @@ void kc_transfer_abort(struct kcomm_ep *ep, struct kc_work *work, int error)
 	if (kc_works_stock(&ep->works))
 		kc_peer_expel(ep, peer); /* it cannot be told, so it must see an end */
 	else
-		kc_ack(ep, peer, work->their_id, work->req ? -ECONNRESET : error, 0);
+		kc_ack(ep, peer, work->their_id, told, 0);
 	kc_work_finish(ep, work, error);
 }
 

@@ -108,6 +108,7 @@ bool kc_may_be_fetched(const struct kc_req *req);
  * means, and must never take a message that may be fetched.
  */
 void kc_abandon(struct kcomm_ep *ep, struct kc_req *req);
+#define KC_ABANDONED (-ECONNABORTED) /* how both sides end, if that was a receive under way */
 
 /* recv.c */
 /* Gives a whole message to a receive that is scattered or multiple, if it fits. */

@@ -245,7 +245,7 @@ void kc_abandon(struct kcomm_ep *ep, struct kc_req *req)
 	if (req->state == KC_POSTED)
 		kc_recv_fail(ep, req, req->status.peer, -ECANCELED);
 	else if (!(req->work->flags & KC_WORK_COUNTED))
-		kc_transfer_abort(ep, req->work, -ECANCELED);
+		kc_transfer_abort(ep, req->work, KC_ABANDONED);
 	else if (is_open_to_adapter(req->work))
 		orphan(ep, req);
 	else

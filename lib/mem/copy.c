@@ -72,7 +72,7 @@ void kc_copy_cached(void *to, const void *from, size_t len, size_t backwards_max
 		copy_forwards(to, from, len);
 }
 
-/* Zen 5 is known by this feature. There `rep movsb` takes up to a quarter less time. */
+/* On Zen 5 `rep movsb` takes up to a quarter less time. Only Tiger Lake also has this feature. */
 void kc_copy_piece(void *to, const void *from, size_t len)
 {
 	if (len >= KC_PIECE_MIN && __builtin_cpu_supports("avx512vp2intersect"))

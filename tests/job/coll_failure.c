@@ -161,16 +161,38 @@ CASE(leaving_early_fails_the_rest, .ranks = { 3 })
 
 CASE(freeing_early_fails_the_rest, .ranks = { 3 })
 {
-	for (int used = 0; used < 2; used++) {
+	/* Rank 1 is asked while it waits in the next split, then before that, then once it is used. */
+	for (int round = 0; round < 3; round++) {
 		struct kcomm_group *part;
 
 		OK(kcomm_group_split(kcomm_world(ep), 0, 0, &part));
-		if (used)
+		if (round == 2)
 			check_usable(part);
 		if (rank != VICTIM)
 			FAILS(kcomm_barrier(part), -ECONNRESET, "rank 1 ");
-		/* The first time, rank 1 is then asked while it waits in the next split. */
 		OK(kcomm_group_free(part));
+		if (rank == VICTIM && round == 1)
+			nap(300 * MSEC);
+	}
+	check_usable(kcomm_world(ep));
+}
+
+static void free_group(struct kcomm_ep *from, const struct kcomm_am *am, void *group)
+{
+	OK(kcomm_group_free(group));
+}
+
+CASE(freeing_under_a_split)
+{
+	struct kcomm_group *group = fresh_group(), *part;
+
+	if (rank == 0) {
+		OK(kcomm_am_register(ep, 0, free_group, group));
+		nudge(1);
+		EQ(kcomm_group_split(group, 0, 0, &part), -ECANCELED);
+	} else {
+		await(0);
+		OK(kcomm_am_inject(ep, 0, 0, NULL, 0));
 	}
 	check_usable(kcomm_world(ep));
 }
