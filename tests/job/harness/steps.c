@@ -116,7 +116,7 @@ uint64_t fill_queue(int to, size_t len)
 		}
 		/* An adapter makes room by itself, for as long as the peer has receives posted. */
 		full_ns = full_ns ?: now();
-		if (!prefers("verbs") || now() - full_ns > 500 * MSEC)
+		if (!over_an_adapter() || now() - full_ns > 500 * MSEC)
 			return tag;
 	}
 }
