@@ -116,9 +116,9 @@ int wait_for(struct endpoint *endpoint, struct goal goal, int64_t timeout_ns)
 	int result;
 
 	if (goal.req && kcomm_done(goal.req)) {
-		if (!goal.req->status.error)
+		if (!goal.req->status.error && !try_enter(endpoint))
 			return 0;
-		/* Only the library can put the failure in words. */
+		/* The library sends what it has held back, and puts a failure in words. */
 		return enter(endpoint) ? WAIT_RAISED : wait_in_library(endpoint, goal, 0);
 	}
 	deadline_ns = deadline_after(timeout_ns);

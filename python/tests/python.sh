@@ -55,6 +55,20 @@ test_waits() {
 	suite waits 2
 }
 
+test_blocking_calls_hold_nothing_back() {
+	KCOMM_TRANSPORTS=tcp exits 0 kcomm-run -n 2 "${python[@]}" -c 'import kcomm, os, time
+with kcomm.init() as ep:
+    ep.world.barrier()
+    for _ in range(3):
+        ep.recv(bytearray(1), 0) if ep.rank else ep.send(b"x", 1)
+    if ep.rank:
+        os.mkdir("heard")
+    deadline = time.monotonic() + 30
+    while not os.path.exists("heard"):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)'
+}
+
 test_an_uncaught_exception_is_a_death() {
 	exits 1 kcomm-run -n 3 --keep-going "${python[@]}" "$tests/survivors.py"
 	has err 'rank 2 exited with status 1$'
